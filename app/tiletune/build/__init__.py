@@ -1,0 +1,1 @@
+"""Toolchains, the build cache and resource reports."""

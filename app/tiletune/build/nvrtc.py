@@ -1,0 +1,129 @@
+"""NVIDIA's run-time compiler, through ctypes."""
+
+import ctypes
+import importlib.util
+import os
+import re
+import shutil
+import subprocess
+import tempfile
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from functools import cache
+from pathlib import Path
+
+from tiletune.build.builder import PRELUDE
+from tiletune.build.toolchain import Compiled, checked_identifier, failure, include_dirs, macro_flags
+from tiletune.errors import BuildError
+from tiletune.model.hardware import Arch
+from tiletune.model.kernel import Resources
+from tiletune.model.launch import Source
+
+_MAJORS = (13, 12)
+
+
+def _cuda_roots() -> Iterator[Path]:
+    """Folders that may hold lib/, lib64/ or bin/: NVIDIA's wheels first, then toolkits."""
+    wheels = importlib.util.find_spec("nvidia")
+    for folder in (wheels.submodule_search_locations or ()) if wheels else ():
+        yield from (Path(folder) / name for name in ("cu13", "cuda_nvrtc"))
+    yield from (Path(os.environ[name]) for name in ("CUDA_HOME", "CUDA_PATH") if os.environ.get(name))
+    yield Path("/usr/local/cuda")
+
+
+@cache
+def _library(newest_major: int) -> ctypes.CDLL:
+    for major in (major for major in _MAJORS if major <= newest_major):
+        name = f"libnvrtc.so.{major}"
+        for path in (root / lib / name for root in _cuda_roots() for lib in ("lib", "lib64")):
+            if path.is_file():
+                with suppress(OSError):
+                    # NVRTC opens its builtins by bare name, which finds them only if they are loaded already.
+                    for builtins in path.parent.glob(f"libnvrtc-builtins.so.{major}.*"):
+                        ctypes.CDLL(str(builtins))
+                    return ctypes.CDLL(str(path))
+        with suppress(OSError):
+            return ctypes.CDLL(name)
+    if newest_major < _MAJORS[-1]:
+        raise BuildError(f"The NVIDIA driver supports CUDA {newest_major}; Tiletune needs 12 or later. Update it.")
+    package = "nvidia-cuda-nvrtc" if newest_major >= 13 else "nvidia-cuda-nvrtc-cu12"
+    raise BuildError(f"No NVRTC for CUDA {newest_major} or earlier was found. Run: pip install {package}")
+
+
+def _first_number(pattern: str, text: str) -> int:
+    found = re.search(pattern, text)
+    return int(found[1]) if found else 0
+
+
+def _resources(log: str, symbol: str) -> Resources:
+    report = log.partition(f"Compiling entry function '{symbol}'")[2].split("Compiling entry function")[0]
+    return Resources(
+        registers=_first_number(r"Used (\d+) registers", report),
+        spill_bytes=_first_number(r"(\d+) bytes spill stores", report),
+        shared_bytes=_first_number(r"(\d+) bytes smem", report),
+    )
+
+
+class Nvrtc:
+    """`driver_major` is the newest CUDA release whose code the driver can load."""
+
+    suffix = ".cubin"
+
+    def __init__(self, arch: Arch, driver_major: int = _MAJORS[0]) -> None:
+        self.arch = arch
+        self._api = _library(driver_major)
+
+    @property
+    def identity(self) -> str:
+        major, minor = ctypes.c_int(), ctypes.c_int()
+        self._api.nvrtcVersion(ctypes.byref(major), ctypes.byref(minor))
+        return f"NVRTC {major.value}.{minor.value}"
+
+    def flags(self, source: Source) -> Sequence[str]:
+        fixed = ["-std=c++20", "-default-device", "--ptxas-options=-v", f"-arch={self.arch.name}"]
+        return fixed + macro_flags(source, self.arch)
+
+    def compile(self, source: Source) -> Compiled:
+        if source.rocm_headers:
+            raise BuildError(f"{source.path.name} asks for ROCm's own headers, which cannot target {self.arch.name}.")
+        api, program = self._api, ctypes.c_void_p()
+        options = [*self.flags(source), f"--pre-include={PRELUDE}", *(f"-I{path}" for path in include_dirs(source))]
+        entries = {entry: checked_identifier(entry).encode() for entry in source.entries}
+        api.nvrtcCreateProgram(ctypes.byref(program), source.path.read_bytes(), bytes(source.path), 0, None, None)
+        try:
+            for name in entries.values():
+                api.nvrtcAddNameExpression(program, name)
+            encoded = (ctypes.c_char_p * len(options))(*map(os.fsencode, options))
+            status = api.nvrtcCompileProgram(program, len(options), encoded)
+            log = self._fetch(program, "ProgramLog").rstrip(b"\0").decode(errors="replace")
+            if status != 0:
+                raise failure(source, log)
+            symbols = {entry: self._lowered(program, name) for entry, name in entries.items()}
+            return Compiled(self._fetch(program, "CUBIN"), symbols, _resources(log, symbols[source.entries[0]]), log)
+        finally:
+            api.nvrtcDestroyProgram(ctypes.byref(program))
+
+    def assembly(self, source: Source) -> str:
+        search = os.pathsep.join([*(str(root / "bin") for root in _cuda_roots()), os.environ.get("PATH", "")])
+        disassembler = shutil.which("nvdisasm", path=search)
+        if disassembler is None:
+            raise BuildError("NVIDIA assembly needs nvdisasm. Run: pip install nvidia-cuda-nvdisasm")
+        with tempfile.NamedTemporaryFile(suffix=self.suffix) as cubin:
+            cubin.write(self.compile(source).binary)
+            cubin.flush()
+            result = subprocess.run([disassembler, "--print-code", cubin.name], capture_output=True, text=True)
+        if result.returncode != 0:
+            raise BuildError(f"nvdisasm could not read the code of {source.path.name}.", result.stderr)
+        return result.stdout
+
+    def _fetch(self, program: ctypes.c_void_p, what: str) -> bytes:
+        size = ctypes.c_size_t()
+        getattr(self._api, f"nvrtcGet{what}Size")(program, ctypes.byref(size))
+        buffer = ctypes.create_string_buffer(size.value)
+        getattr(self._api, f"nvrtcGet{what}")(program, buffer)
+        return buffer.raw
+
+    def _lowered(self, program: ctypes.c_void_p, name: bytes) -> str:
+        lowered = ctypes.c_char_p()
+        self._api.nvrtcGetLoweredName(program, name, ctypes.byref(lowered))
+        return (lowered.value or name).decode()

@@ -1,0 +1,78 @@
+"""What every compiler is asked, and what it answers."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Protocol
+
+from tiletune.errors import BuildError
+from tiletune.model.hardware import Arch
+from tiletune.model.kernel import Resources
+from tiletune.model.launch import Source
+from tiletune.model.values import Scalar
+from tiletune.paths import KERNELS
+
+_IDENTIFIER = re.compile(r"[A-Za-z_][A-Za-z0-9_]*")
+
+
+@dataclass(frozen=True)
+class Compiled:
+    """`symbols` maps each entry to its name in the binary. `resources` holds only what the compiler knows."""
+
+    binary: bytes
+    symbols: dict[str, str]
+    resources: Resources
+    log: str
+
+
+class Toolchain(Protocol):
+    """A compiler for one architecture. Its methods are called from many threads, and raise BuildError."""
+
+    arch: Arch
+    suffix: str
+
+    @property
+    def identity(self) -> str:
+        """The compiler's name and version."""
+
+    def flags(self, source: Source) -> Sequence[str]:
+        """Every option that affects the code, bar the include paths."""
+
+    def compile(self, source: Source) -> Compiled: ...
+
+    def assembly(self, source: Source) -> str: ...
+
+
+def include_dirs(source: Source) -> list[Path]:
+    return [source.path.parent, *source.include_dirs, KERNELS]
+
+
+def checked_identifier(text: str) -> str:
+    if not _IDENTIFIER.fullmatch(text):
+        raise BuildError(f"{text!r} cannot be passed to the compiler: it is not a C identifier.")
+    return text
+
+
+def _literal(value: Scalar) -> str:
+    if isinstance(value, str):
+        return checked_identifier(value)
+    return repr(int(value) if isinstance(value, bool) else value)
+
+
+def macro_flags(source: Source, arch: Arch) -> list[str]:
+    """The source's constants, and the macros by which kernels/ knows the architecture."""
+    macros: dict[str, Scalar] = {
+        f"TT_{arch.vendor.upper()}": 1,
+        f"TT_{arch.family.upper()}": 1,
+        "TT_WAVE_SIZE": arch.wave_size,
+        "TT_SHARED_BYTES": arch.shared_bytes,
+        **source.constants,
+    }
+    return [f"-D{checked_identifier(name)}={_literal(value)}" for name, value in macros.items()]
+
+
+def failure(source: Source, log: str) -> BuildError:
+    """The error for a failed compile. Its message is the compiler's first complaint, with the file and line."""
+    complaint = next((line.strip() for line in log.splitlines() if re.search(r"\b(error|fatal)\b", line)), "")
+    return BuildError(f"{source.path.name} did not compile. {complaint}".strip(), log)

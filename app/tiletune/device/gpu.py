@@ -1,0 +1,128 @@
+"""A real GPU of either make."""
+
+import ctypes
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import dataclass
+from typing import Any
+
+from tiletune.build.cache import Binary
+from tiletune.device.base import Enqueue, ctypes_argument, xyz
+from tiletune.device.driver import Driver
+from tiletune.errors import DeviceError
+from tiletune.model.hardware import DeviceInfo
+from tiletune.model.launch import Launch
+from tiletune.model.tensor import Array
+
+STREAM_NON_BLOCKING = 1
+CAPTURE_THREAD_LOCAL = 1
+
+
+class Gpu(ABC):
+    """A subclass for each runtime selects the device, and adds what only that runtime has."""
+
+    def __init__(self, driver: Driver, info: DeviceInfo) -> None:
+        self.driver = driver
+        self.info = info
+        self.make_current()
+        self.stream = driver.get("stream_create", STREAM_NON_BLOCKING)
+        self._start, self._stop = (driver.get("event_create", 0) for _ in range(2))
+
+    @abstractmethod
+    def make_current(self) -> None: ...
+
+    def argument(self, argument: Any) -> Any:
+        return ctypes_argument(argument)
+
+    def launcher(self, function: int, launch: Launch, pointers: Any) -> Enqueue:
+        if xyz(launch.cluster) != (1, 1, 1):
+            raise DeviceError(f"{self.info.name} has no clusters of blocks.")
+        start, geometry = self.driver.launch, (function, *xyz(launch.grid), *xyz(launch.block), launch.shared_bytes)
+        return lambda stream: start(*geometry, stream, pointers, None)
+
+    def allocate(self, nbytes: int) -> int:
+        return self.driver.get("allocate", max(nbytes, 1))
+
+    def free(self, address: int) -> None:
+        self.driver.free(address)
+
+    def free_bytes(self) -> int:
+        return self.driver.get("memory_info", ctypes.byref(ctypes.c_size_t()))
+
+    def upload(self, address: int, array: Array) -> None:
+        self.driver.upload(address, array.ctypes.data, array.nbytes, self.stream)
+        self.synchronize()
+
+    def download(self, address: int, array: Array) -> None:
+        self.driver.download(array.ctypes.data, address, array.nbytes, self.stream)
+        self.synchronize()
+
+    def copy(self, destination: int, source: int, nbytes: int) -> None:
+        self.driver.copy(destination, source, nbytes, self.stream)
+
+    def fill(self, address: int, byte: int, nbytes: int) -> None:
+        self.driver.fill(address, byte, nbytes, self.stream)
+
+    def synchronize(self) -> None:
+        self.driver.stream_synchronize(self.stream)
+
+    def load(self, binary: Binary) -> "GpuModule":
+        return GpuModule(self, self.driver.get("module_load", binary.path.read_bytes()), binary.symbols)
+
+    def record(self, enqueue: Callable[[], None]) -> "GpuGraph":
+        graph = ctypes.c_void_p()
+        self.driver.capture_begin(self.stream, CAPTURE_THREAD_LOCAL)
+        try:
+            enqueue()
+        except BaseException:
+            with suppress(DeviceError):
+                self.driver.capture_end(self.stream, ctypes.byref(graph))
+            raise
+        self.driver.capture_end(self.stream, ctypes.byref(graph))
+        try:
+            return GpuGraph(self, self.driver.get("graph_instantiate", graph, 0))
+        finally:
+            self.driver.graph_destroy(graph)
+
+    def time_us(self, enqueue: Callable[[], None]) -> float:
+        self.driver.event_record(self._start, self.stream)
+        enqueue()
+        self.driver.event_record(self._stop, self.stream)
+        self.driver.event_synchronize(self._stop)
+        milliseconds = ctypes.c_float()
+        self.driver.event_elapsed(ctypes.byref(milliseconds), self._start, self._stop)
+        return milliseconds.value * 1e3
+
+
+class GpuModule:
+    def __init__(self, gpu: Gpu, handle: int, symbols: dict[str, str]) -> None:
+        self._gpu = gpu
+        self._handle = handle
+        self._functions = {
+            entry: gpu.driver.get("module_function", handle, symbol.encode()) for entry, symbol in symbols.items()
+        }
+
+    def prepare(self, launch: Launch) -> Enqueue:
+        if launch.entry not in self._functions:
+            raise DeviceError(f"The launch names {launch.entry}, but the entries are {', '.join(self._functions)}.")
+        arguments = [self._gpu.argument(argument) for argument in launch.arguments]
+        pointers = (ctypes.c_void_p * len(arguments))(*map(ctypes.addressof, arguments))
+        # The array holds bare addresses, so it must keep their owners alive.
+        pointers.owners = arguments  # type: ignore[attr-defined]
+        return self._gpu.launcher(self._functions[launch.entry], launch, pointers)
+
+    def unload(self) -> None:
+        self._gpu.driver.module_unload(self._handle)
+
+
+@dataclass
+class GpuGraph:
+    gpu: Gpu
+    handle: int
+
+    def replay(self) -> None:
+        self.gpu.driver.graph_launch(self.handle, self.gpu.stream)
+
+    def close(self) -> None:
+        self.gpu.driver.graph_exec_destroy(self.handle)

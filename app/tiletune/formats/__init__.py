@@ -1,0 +1,1 @@
+"""Registry JSON, workload readers and exports."""

@@ -1,0 +1,1 @@
+"""Verification, timing and the worker."""

@@ -1,0 +1,1 @@
+"""The words of Tiletune as frozen, typed values. Nothing here touches a file or a device."""

@@ -1,0 +1,129 @@
+"""An operator whose `pipeline` lever chooses among families of kernels, each with its own rules and runner."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Mapping, Sequence
+from typing import Any, Generic
+
+from tiletune.model import rules
+from tiletune.model.hardware import Arch
+from tiletune.model.launch import Call, Launch, Source, Workspace
+from tiletune.model.operator import C, Operator, P, Preset, Violation
+from tiletune.model.space import Space
+from tiletune.model.tensor import Tensor
+from tiletune.model.values import Config, Scalar
+
+
+class Family(ABC, Generic[P, C]):
+    """Pipelines that share a runner. Each method means what `Operator`'s of the same name does."""
+
+    pipelines: Sequence[str]
+    config_type: type[C]
+
+    @abstractmethod
+    def offered(self, arch: Arch) -> Sequence[str]:
+        """The pipelines that `arch` can run, best first. `violations` is asked about no others."""
+
+    @abstractmethod
+    def defaults(self, arch: Arch, problem: P, given: C) -> Mapping[str, Scalar]:
+        """`given` always names a pipeline."""
+
+    def choices(self, arch: Arch, signature: P, config: C) -> Mapping[str, Sequence[Scalar]]:
+        return {}
+
+    @abstractmethod
+    def violations(self, arch: Arch, signature: P, config: C) -> Sequence[Violation]: ...
+
+    @abstractmethod
+    def unsupported(self, arch: Arch, problem: P, config: C, tensors: Mapping[str, Tensor]) -> str | None: ...
+
+    def presets(self) -> Mapping[str, Preset]:
+        return {}
+
+    @abstractmethod
+    def spaces(self, arch: Arch, problem: P) -> Mapping[str, Space]:
+        """The operator's `default` space is that of the family whose pipeline is the default for `problem`."""
+
+    @abstractmethod
+    def source(self, arch: Arch, signature: P, config: C) -> Source: ...
+
+    @abstractmethod
+    def launches(self, problem: P, config: C, call: Call) -> Sequence[Launch]: ...
+
+    def workspace(self, problem: P, config: C, call: Call) -> Workspace:
+        return Workspace()
+
+    @abstractmethod
+    def shared_bytes(self, arch: Arch, signature: P, config: C) -> int: ...
+
+    @abstractmethod
+    def block_threads(self, arch: Arch, signature: P, config: C) -> int: ...
+
+
+class PipelinedOperator(Operator[P, C]):
+    """`families` are listed best first. A config with no pipeline takes the first that can run the problem."""
+
+    families: Sequence[Family[P, Any]]
+
+    def _family(self, config: Config) -> tuple[Family[P, Config], Config]:
+        family = next(family for family in self.families if config["pipeline"] in family.pipelines)
+        return family, family.config_type(config)
+
+    def _offered(self, arch: Arch) -> list[str]:
+        return [pipeline for family in self.families for pipeline in family.offered(arch)]
+
+    def defaults(self, arch: Arch, problem: P, given: C) -> Mapping[str, Scalar]:
+        if "pipeline" in given:
+            family, config = self._family(given)
+            return family.defaults(arch, problem, config)
+        configs = [rules.complete(self, arch, problem, given.replace(pipeline=name)) for name in self._offered(arch)]
+        runnable = next((config for config in configs if rules.runnable(self, arch, problem, config)), None)
+        # With none to run, the pipeline that has the given levers is the one whose refusal helps.
+        levers = self.config_type.fields
+        return runnable or max(configs, key=lambda config: sum(levers[name].applies(config) for name in given))
+
+    def choices(self, arch: Arch, signature: P, config: C) -> Mapping[str, Sequence[Scalar]]:
+        offered = self._offered(arch)
+        if config["pipeline"] not in offered:
+            return {"pipeline": offered}
+        family, own = self._family(config)
+        return {**family.choices(arch, signature, own), "pipeline": offered}
+
+    def violations(self, arch: Arch, signature: P, config: C) -> Sequence[Violation]:
+        if config["pipeline"] not in (offered := self._offered(arch)):
+            message = f"{arch.name} lacks the instructions for {config['pipeline']}; it has {', '.join(offered)}."
+            return [Violation(message, ["pipeline"])]
+        family, own = self._family(config)
+        return family.violations(arch, signature, own)
+
+    def unsupported(self, arch: Arch, problem: P, config: C, tensors: Mapping[str, Tensor]) -> str | None:
+        family, own = self._family(config)
+        return family.unsupported(arch, problem, own, tensors)
+
+    def presets(self) -> Mapping[str, Preset]:
+        return {name: preset for family in self.families for name, preset in family.presets().items()}
+
+    def spaces(self, arch: Arch, problem: P) -> Mapping[str, Space]:
+        best, _ = self._family(rules.complete(self, arch, problem, {}))
+        present = [family for family in self.families if family.offered(arch)]
+        spaces = {name: space for family in present for name, space in family.spaces(arch, problem).items()}
+        return spaces | {"default": best.spaces(arch, problem)["default"]}
+
+    def source(self, arch: Arch, signature: P, config: C) -> Source:
+        family, own = self._family(config)
+        return family.source(arch, signature, own)
+
+    def launches(self, problem: P, config: C, call: Call) -> Sequence[Launch]:
+        family, own = self._family(config)
+        return family.launches(problem, own, call)
+
+    def workspace(self, problem: P, config: C, call: Call) -> Workspace:
+        family, own = self._family(config)
+        return family.workspace(problem, own, call)
+
+    def shared_bytes(self, arch: Arch, signature: P, config: C) -> int:
+        family, own = self._family(config)
+        return family.shared_bytes(arch, signature, own)
+
+    def block_threads(self, arch: Arch, signature: P, config: C) -> int:
+        family, own = self._family(config)
+        return family.block_threads(arch, signature, own)

@@ -1,0 +1,55 @@
+"""Architectures and devices."""
+
+from typing import Literal
+
+from msgspec import Struct
+
+
+class Arch(Struct, frozen=True):
+    """An instruction set and its limits: a row of resources/architectures.toml."""
+
+    name: str
+    vendor: Literal["amd", "nvidia"]
+    family: str
+    wave_size: int
+    shared_bytes: int
+    features: frozenset[str]
+    max_threads: int = 1024
+
+
+class GpuSpec(Struct, frozen=True):
+    """A card's datasheet: a row of resources/gpus.toml."""
+
+    match: str
+    half_tflops: float
+    fp32_tflops: float
+    gbps: float
+    llc_mib: int = 0
+
+    def peak_tflops(self, dtype: str) -> float:
+        return self.fp32_tflops if dtype == "fp32" else self.half_tflops
+
+
+class DeviceInfo(Struct, frozen=True):
+    """One device, as its runtime describes it. `llc_bytes` is the last-level cache."""
+
+    id: str
+    name: str
+    arch: str
+    simulated: bool
+    compute_units: int = 1
+    memory_bytes: int = 0
+    llc_bytes: int = 0
+    driver: str = ""
+    runtime_major: int = 0
+    integrated: bool = False
+    spec: GpuSpec | None = None
+    notes: tuple[str, ...] = ()
+
+
+def size_text(count: float) -> str:
+    """A number of bytes, as messages give it."""
+    for unit, size in ("GiB", 2**30), ("MiB", 2**20), ("KiB", 2**10):
+        if count >= size:
+            return f"{round(count / size, 2):g} {unit}"
+    return f"{count:g} bytes"

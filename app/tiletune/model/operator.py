@@ -1,0 +1,160 @@
+"""What a plugin brings. The core allocates, poisons, launches, verifies and times; an operator only describes."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any, Generic, Literal, TypeVar
+
+from tiletune.errors import InputError
+from tiletune.model.hardware import Arch
+from tiletune.model.inputs import Inputs
+from tiletune.model.launch import Call, Launch, Source, Workspace
+from tiletune.model.measurement import Work
+from tiletune.model.space import Grid, Space
+from tiletune.model.tensor import DTYPES, Array, Tensor, Tolerance
+from tiletune.model.values import Config, Problem, Scalar
+
+P = TypeVar("P", bound=Problem)
+C = TypeVar("C", bound=Config)
+
+# The case that every operator has, and the only one that is timed.
+TIMED_CASE = "random"
+
+
+@dataclass(frozen=True)
+class Violation:
+    """Why a config cannot work, with the numbers. `levers` are those to blame, likeliest first."""
+
+    message: str
+    levers: Sequence[str] = ()
+
+
+@dataclass(frozen=True)
+class Expected:
+    """The right answer for one output. `scale` multiplies atol, and broadcasts against `values`."""
+
+    values: Array
+    scale: Array | float = 1.0
+
+
+@dataclass(frozen=True)
+class Preset:
+    """A named config. `signature` holds the problem keys that it was written for, if any."""
+
+    config: Mapping[str, Scalar]
+    help: str = ""
+    signature: Mapping[str, Scalar] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class Binding(Generic[P]):
+    """A call from a user's program: its problem, and its tensors by name, with a dense one for each output.
+
+    `options` reach the runner as `Call.options`. `result_shapes` names outputs that the caller sees with
+    fewer axes of size 1 than the kernel does.
+    """
+
+    problem: P
+    tensors: Mapping[str, Tensor]
+    options: Mapping[str, Scalar] = field(default_factory=dict)
+    result_shapes: Mapping[str, tuple[int, ...]] = field(default_factory=dict)
+
+
+class Operator(ABC, Generic[P, C]):
+    """One operator. The abstract methods are all that it must have."""
+
+    name: str
+    title: str = ""
+    problem_type: type[P]
+    config_type: type[C]
+    metric: Literal["tflops", "gbps"] = "tflops"
+    # Further test inputs, verified on every problem but never timed.
+    extra_cases: Sequence[str] = ()
+
+    # Rules
+
+    def defaults(self, arch: Arch, problem: P, given: C) -> Mapping[str, Scalar]:
+        """Values for the levers that `given` leaves out. Any still missing take their `Lever`'s default."""
+        return {}
+
+    def choices(self, arch: Arch, signature: P, config: C) -> Mapping[str, Sequence[Scalar]]:
+        """The values to offer for those levers where they are not the `Lever`'s own."""
+        return {}
+
+    def violations(self, arch: Arch, signature: P, config: C) -> Sequence[Violation]:
+        """Why no kernel can be built from `config`. Each lever is already known to be within its own limits."""
+        return ()
+
+    def unsupported(self, arch: Arch, problem: P, config: C, tensors: Mapping[str, Tensor]) -> str | None:
+        """Why a valid kernel cannot take these sizes, strides or addresses."""
+        return None
+
+    def presets(self) -> Mapping[str, Preset]:
+        return {}
+
+    def spaces(self, arch: Arch, problem: P) -> Mapping[str, Space]:
+        """Named spaces. The one called `default` is tuned unless another is asked for."""
+        axes = {name: lever.values for name, lever in self.config_type.fields.items() if lever.values}
+        return {"default": Space.of(Grid(axes))}
+
+    def suites(self) -> Mapping[str, Sequence[P]]:
+        """Named lists of problems. One called `quick` should take seconds on the simulator."""
+        return {"quick": [self.problem_type.parse()]}
+
+    # Source and runner
+
+    @abstractmethod
+    def source(self, arch: Arch, signature: P, config: C) -> Source: ...
+
+    @abstractmethod
+    def launches(self, problem: P, config: C, call: Call) -> Sequence[Launch]:
+        """The launches that compute `problem`, in order."""
+
+    def workspace(self, problem: P, config: C, call: Call) -> Workspace:
+        return Workspace()
+
+    def shared_bytes(self, arch: Arch, signature: P, config: C) -> int:
+        """The dynamic LDS that a block is launched with, for reports made with no launch at hand."""
+        return 0
+
+    def block_threads(self, arch: Arch, signature: P, config: C) -> int | None:
+        """The threads of a block, likewise. None takes them from the kernel's launch bounds."""
+        return None
+
+    # Tensors and reference
+
+    @abstractmethod
+    def tensors(self, problem: P) -> Mapping[str, Tensor]:
+        """Dense inputs and outputs by name, inputs in the order that a program passes them."""
+
+    def inputs(self, problem: P, case: str, draw: Inputs) -> Mapping[str, Array]:
+        """Test inputs for `case`. The core rounds them to each tensor's dtype."""
+        return {name: draw.like(tensor) for name, tensor in self.tensors(problem).items() if not tensor.output}
+
+    @abstractmethod
+    def reference(self, problem: P, inputs: Mapping[str, Array]) -> Mapping[str, Expected]:
+        """Each output's right answer. Floating inputs arrive rounded to their dtype, then widened to float32."""
+
+    def tolerance(self, problem: P, output: Tensor) -> Tolerance:
+        return DTYPES[output.dtype].tolerance
+
+    def work(self, problem: P) -> Work:
+        """Operations, and the fewest bytes that must move."""
+        return Work(flops=0, bytes=sum(tensor.nbytes for tensor in self.tensors(problem).values()))
+
+    # Optional
+
+    def bind(self, *inputs: Tensor, **options: Any) -> Binding[P]:
+        """The problem that a program's arrays pose. `tiletune.kernel` and `Dispatcher` need it."""
+        raise InputError(f"The operator {self.name} cannot be called on arrays: it does not define bind().")
+
+    def baselines(self, problem: P, tensors: Mapping[str, Any]) -> Mapping[str, Callable[[], object]]:
+        """Vendor libraries by name, each as a call on PyTorch tensors. One that raises is left out."""
+        return {}
+
+    def editor(self) -> type | None:
+        """The class of a Qt config editor, imported here so that only the window needs Qt."""
+        return None
+
+
+AnyOperator = Operator[Any, Any]

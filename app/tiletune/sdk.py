@@ -1,0 +1,64 @@
+"""All that a plugin imports from Tiletune."""
+
+from tiletune.architectures import find_arch
+from tiletune.errors import InputError, TiletuneError
+from tiletune.hookspecs import API_VERSION, hookimpl
+from tiletune.model import interchange, rules
+from tiletune.model.families import Family, PipelinedOperator
+from tiletune.model.hardware import Arch, size_text
+from tiletune.model.inputs import Inputs, in_parallel
+from tiletune.model.launch import Call, Launch, Source, TensorMap, Workspace, ceil_div
+from tiletune.model.measurement import Work
+from tiletune.model.operator import TIMED_CASE, Binding, Expected, Operator, Preset, Violation
+from tiletune.model.registry import Entry, Registry
+from tiletune.model.search import Search, SearchTask, Strategy
+from tiletune.model.space import Grid, Space
+from tiletune.model.tensor import DTYPE_ALIASES, DTYPES, Array, Tensor, Tolerance
+from tiletune.model.values import Config, Key, Lever, Problem, Scalar, Values
+
+__all__ = [
+    "API_VERSION",
+    "DTYPES",
+    "DTYPE_ALIASES",
+    "TIMED_CASE",
+    "Arch",
+    "Array",
+    "Binding",
+    "Call",
+    "Config",
+    "Entry",
+    "Expected",
+    "Family",
+    "Grid",
+    "InputError",
+    "Inputs",
+    "Key",
+    "Launch",
+    "Lever",
+    "Operator",
+    "PipelinedOperator",
+    "Preset",
+    "Problem",
+    "Registry",
+    "Scalar",
+    "Search",
+    "SearchTask",
+    "Source",
+    "Space",
+    "Strategy",
+    "Tensor",
+    "TensorMap",
+    "TiletuneError",
+    "Tolerance",
+    "Values",
+    "Violation",
+    "Work",
+    "Workspace",
+    "ceil_div",
+    "find_arch",
+    "hookimpl",
+    "in_parallel",
+    "interchange",
+    "rules",
+    "size_text",
+]

@@ -1,0 +1,1 @@
+"""Studies, search strategies, the store, selection and routing."""

@@ -1,0 +1,24 @@
+// The element types, under the names that problems use.
+#pragma once
+#include <hip/hip_bf16.h>
+#include <hip/hip_fp16.h>
+#include <hip/hip_runtime.h>
+
+namespace tt {
+
+using fp16 = __half;
+using bf16 = __hip_bfloat16;
+using fp32 = float;
+using int8 = int8_t;
+using uint8 = uint8_t;
+using int16 = int16_t;
+using int32 = int32_t;
+using uint32 = uint32_t;
+using int64 = int64_t;
+
+template <class A, class B> constexpr bool same = false;
+template <class A> constexpr bool same<A, A> = true;
+
+__host__ __device__ constexpr int ceil_div(int a, int b) { return (a + b - 1) / b; }
+
+}  // namespace tt

@@ -1,0 +1,67 @@
+import os
+import tempfile
+from pathlib import Path
+
+import pytest
+
+from tiletune.plugins import Catalog
+
+os.environ.setdefault("QT_QPA_PLATFORM", "offscreen")
+
+SHARED = Path(__file__).resolve().parents[2] / "shared"
+
+
+@pytest.fixture(scope="session")
+def session_cache():
+    """Builds are keyed by content, so tests can share them, also from one run to the next."""
+    folder = Path(
+        os.environ.get("TILETUNE_TEST_CACHE") or Path(tempfile.gettempdir()) / f"tiletune-tests-{os.getuid()}"
+    )
+    folder.mkdir(parents=True, exist_ok=True)
+    return folder
+
+
+@pytest.fixture(autouse=True)
+def home(tmp_path_factory, monkeypatch, session_cache):
+    """An empty store and settings for each test, beside the shared cache."""
+    folder = tmp_path_factory.mktemp("home")
+    (folder / "cache").symlink_to(session_cache)
+    monkeypatch.setenv("TILETUNE_HOME", str(folder))
+    return folder
+
+
+@pytest.fixture
+def cold_home(home):
+    """As `home`, with an empty cache of its own."""
+    (home / "cache").unlink()
+    return home
+
+
+@pytest.fixture(scope="session")
+def catalog():
+    return Catalog.load()
+
+
+@pytest.fixture(scope="session")
+def shared():
+    """The folder of other people's data beside the checkout."""
+    if not SHARED.is_dir():
+        pytest.skip("the folder ../shared is absent")
+    return SHARED
+
+
+@pytest.fixture(scope="session")
+def gpu():
+    """The best real GPU, as a DeviceInfo."""
+    from tiletune.device.discovery import find_device
+
+    device = find_device(None)
+    if device.simulated:
+        pytest.skip("there is no GPU")
+    return device
+
+
+@pytest.fixture(autouse=True)
+def _skip_without_gpu(request):
+    if request.node.get_closest_marker("gpu"):
+        request.getfixturevalue("gpu")
