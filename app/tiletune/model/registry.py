@@ -8,6 +8,8 @@ from tiletune.model.kernel import Kernel
 from tiletune.model.measurement import Measurement
 from tiletune.model.values import Values
 
+Basis = Literal["measured", "verified", "inferred", "rule"]
+
 
 class Entry(Struct, frozen=True, kw_only=True, omit_defaults=True):
     """A kernel in a registry.
@@ -31,14 +33,19 @@ class Entry(Struct, frozen=True, kw_only=True, omit_defaults=True):
         return Kernel(self.operator, self.arch, self.signature, self.config)
 
 
-class Route(Struct, frozen=True, kw_only=True):
-    """`problem` goes to the kernel with this id. A `verified` route comes from the simulator: right, but not ranked."""
+class Route(Struct, frozen=True, kw_only=True, omit_defaults=True):
+    """`problem` goes to the kernel with this id. A `verified` route comes from the simulator: right, but not ranked.
+
+    `device` names the card that it was measured on. `ties` counts other kernels within the noise of this one.
+    """
 
     operator: str
     problem: Values
     kernel: str
-    basis: Literal["measured", "verified", "inferred", "rule"]
+    basis: Basis
     count: int = 1
+    device: str = ""
+    ties: int = 0
 
 
 class Rule(Struct, frozen=True, kw_only=True):
@@ -49,6 +56,8 @@ class Rule(Struct, frozen=True, kw_only=True):
 
 
 class Registry(Struct, frozen=True, kw_only=True):
+    """`measurements` are the evidence for the routes, and against kernels that were found wrong."""
+
     name: str
     kernels: tuple[Entry, ...] = ()
     routes: tuple[Route, ...] = ()

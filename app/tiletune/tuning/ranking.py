@@ -1,0 +1,88 @@
+"""Which measurement wins a problem, and which others are too close to call."""
+
+from collections import defaultdict
+from collections.abc import Iterable
+from typing import NamedTuple
+
+from msgspec import Struct
+
+from tiletune.model.kernel import Kernel
+from tiletune.model.measurement import Measurement
+from tiletune.model.values import Values
+
+# Two rounds of one kernel differ by about this share, even where the samples within each agree.
+NOISE_FLOOR = 0.005
+
+
+class Contest(NamedTuple):
+    """One problem on one kind of device. Like cards share their contests."""
+
+    operator: str
+    problem: Values
+    arch: str
+    device: str
+
+
+class Winner(Struct, frozen=True):
+    """`ties` are the other kernels whose times are within the noise of the winner's, fastest first."""
+
+    measurement: Measurement
+    ties: tuple[Measurement, ...] = ()
+
+
+def contest(measurement: Measurement) -> Contest:
+    return Contest(measurement.operator, measurement.problem, measurement.device.arch, measurement.device.name)
+
+
+def ranked_time(measurement: Measurement) -> float:
+    """The time to sort by: one that may not be ranked comes last."""
+    return measurement.time_us or float("inf")
+
+
+def noise_us(first: Measurement, second: Measurement) -> float:
+    """The difference in time below which two measurements cannot be told apart."""
+    timings = [measurement.timing for measurement in (first, second) if measurement.timing]
+    return sum(max(timing.spread_us, NOISE_FLOOR * timing.time_us) for timing in timings) / 2
+
+
+def tied(first: Measurement, second: Measurement) -> bool:
+    return abs(ranked_time(first) - ranked_time(second)) <= noise_us(first, second)
+
+
+def wrong_kernels(measurements: Iterable[Measurement]) -> dict[Kernel, Measurement]:
+    """Each kernel that gave a wrong answer on any problem, with the first such measurement."""
+    found: dict[Kernel, Measurement] = {}
+    for measurement in measurements:
+        if measurement.status == "wrong":
+            found.setdefault(measurement.kernel, measurement)
+    return found
+
+
+def contenders(measurements: Iterable[Measurement]) -> dict[Contest, list[Measurement]]:
+    """For each contest, one timed measurement of each kernel that may be routed to: the finalists', else the last."""
+    everything = list(measurements)
+    wrong = wrong_kernels(everything)
+    fields: dict[Contest, dict[Values, Measurement]] = defaultdict(dict)
+    faulted = {(contest(m), m.config) for m in everything if m.status in ("crashed", "timeout")}
+    for measurement in everything:
+        key = contest(measurement)
+        if measurement.time_us is None or (key, measurement.config) in faulted:
+            continue
+        if wrong and measurement.kernel in wrong:
+            continue
+        earlier = fields[key].get(measurement.config)
+        if earlier is None or measurement.final or not earlier.final:
+            fields[key][measurement.config] = measurement
+    return {key: list(field.values()) for key, field in fields.items()}
+
+
+def winner_of(field: Iterable[Measurement]) -> Winner:
+    """A screening's lucky time never beats the finalists, who were timed in turns."""
+    everyone = sorted(field, key=lambda measurement: (ranked_time(measurement), str(measurement.config)))
+    best, *others = [measurement for measurement in everyone if measurement.final] or everyone
+    return Winner(best, () if best.device.simulated else tuple(other for other in others if tied(best, other)))
+
+
+def winners(measurements: Iterable[Measurement]) -> list[Winner]:
+    """One for each problem and kind of device where some kernel is right, in the order that they were first timed."""
+    return [winner_of(field) for field in contenders(measurements).values()]

@@ -1,0 +1,153 @@
+"""The best few kernels for a weighted workload."""
+
+import itertools
+import math
+from collections import Counter
+from collections.abc import Iterable, Sequence
+
+import numpy as np
+from msgspec import Struct
+from msgspec.structs import asdict, replace
+
+from tiletune.errors import InputError
+from tiletune.model.evidence import as_evidence
+from tiletune.model.measurement import Measurement
+from tiletune.model.registry import Entry, Registry, Route
+from tiletune.model.study import Workload
+from tiletune.model.tensor import Array
+from tiletune.tuning.ranking import contenders, ranked_time
+
+# Every set is tried while sets x problems x kernels in a set stays under this.
+_EXACT_CELLS = 200_000_000
+_SETS_AT_ONCE = 4096
+_RESTARTS = 16
+
+
+class Loss(Struct, frozen=True):
+    """One problem's time with the kernels that are left, beside its best."""
+
+    kept: Measurement
+    best: Measurement
+    count: int
+
+    @property
+    def loss(self) -> float:
+        return ranked_time(self.kept) / ranked_time(self.best) - 1
+
+
+class Shrunk(Struct, frozen=True):
+    """`loss` is the workload's extra time as a share of its time with every problem's winner.
+
+    `exact` says that every set was tried. Otherwise no exchange of one kernel improves on this one.
+    """
+
+    registry: Registry
+    loss: float
+    problems: tuple[Loss, ...]
+    exact: bool
+    simulated: bool
+
+
+def _cheapest_of_all(costs: Array, size: int) -> Sequence[int]:
+    sets = itertools.combinations(range(len(costs)), size)
+    best: tuple[float, Sequence[int]] = (math.inf, ())
+    while chunk := list(itertools.islice(sets, _SETS_AT_ONCE)):
+        totals = costs[np.array(chunk)].min(axis=1).sum(axis=1)
+        best = min(best, (float(totals.min()), chunk[int(totals.argmin())]))
+    return best[1]
+
+
+def _cheapest_by_exchange(costs: Array, size: int) -> Sequence[int]:
+    def best_addition(rows: list[int]) -> tuple[float, int]:
+        totals = np.minimum(costs, costs[rows].min(axis=0, initial=math.inf)).sum(axis=1)
+        return float(totals.min()), int(totals.argmin())
+
+    def improved(first: int) -> tuple[float, list[int]]:
+        rows = [first]
+        while len(rows) < size:
+            rows.append(best_addition(rows)[1])
+        total, unchanged = float(costs[rows].min(axis=0).sum()), 0
+        while unchanged < size:
+            exchanged, row = best_addition(rows[1:])
+            better = exchanged < total * (1 - 1e-12)
+            rows = [*rows[1:], row if better else rows[0]]
+            total, unchanged = (exchanged, 0) if better else (total, unchanged + 1)
+        return total, rows
+
+    return min(improved(int(first)) for first in np.argsort(costs.sum(axis=1))[:_RESTARTS])[1]
+
+
+def shrink(registry: Registry, limit: int, workload: Workload = (), measurements: Iterable[Measurement] = ()) -> Shrunk:
+    """At most `limit` kernels that take the least total time, with every problem on a kernel measured on it.
+
+    The weights are those of `workload`, else of the registry's routes. Further `measurements`, such as a whole
+    study's, bring in kernels that win nowhere but do well everywhere. Rules are dropped: times decide.
+    """
+    if limit < 1:
+        raise InputError(f"A registry needs at least 1 kernel, not {limit}.")
+    counts = Counter({} if workload else {route.problem: route.count for route in registry.routes})
+    for demand in workload:
+        counts[demand.problem] += demand.count
+    evidence = [*registry.measurements, *measurements]
+    unusable = {entry.kernel for entry in registry.kernels if entry.unusable}
+    usable = [m for m in evidence if m.kernel not in unusable]
+    fields = [field for key, field in contenders(usable).items() if key.problem in counts]
+    missing = counts.keys() - {field[0].problem for field in fields}
+    if missing or not fields:
+        what = f"no time for {min(map(str, missing))}" if missing else "no measured routes"
+        raise InputError(f"{registry.name} has {what}, so there is nothing to choose by. Measure it first.")
+
+    kernels = list(dict.fromkeys(m.kernel for field in fields for m in field))
+    rows = {kernel: row for row, kernel in enumerate(kernels)}
+    # Leaving one problem without a kernel costs more than any choice that covers them all.
+    uncovered = 2 * sum(counts[field[0].problem] * max(map(ranked_time, field)) for field in fields)
+    costs = np.full((len(kernels), len(fields)), uncovered)
+    for column, field in enumerate(fields):
+        for m in field:
+            costs[rows[m.kernel], column] = counts[m.problem] * ranked_time(m)
+    size = min(limit, len(kernels))
+    chosen: Sequence[int] = sorted(set(costs.argmin(axis=0).tolist()))
+    exact = len(chosen) <= size or math.comb(len(kernels), size) * size * (len(fields) + 20) <= _EXACT_CELLS
+    if len(chosen) > size:
+        chosen = (_cheapest_of_all if exact else _cheapest_by_exchange)(costs, size)
+
+    losses = []
+    for field in fields:
+        left = [m for m in field if rows[m.kernel] in chosen]
+        if not left:
+            raise InputError(
+                f"No {limit} of the kernels were measured right on every problem: the best set leaves out "
+                f"{field[0].problem}. Allow more, or measure each kernel on every problem."
+            )
+        losses.append(Loss(min(left, key=ranked_time), min(field, key=ranked_time), counts[field[0].problem]))
+    kept_us = sum(row.count * ranked_time(row.kept) for row in losses)
+    best_us = sum(row.count * ranked_time(row.best) for row in losses)
+    small = _registry_of(registry, losses, [m for field in fields for m in field], evidence)
+    return Shrunk(small, kept_us / best_us - 1, tuple(losses), exact, any(r.kept.device.simulated for r in losses))
+
+
+def _registry_of(
+    whole: Registry, losses: Sequence[Loss], timed: Sequence[Measurement], evidence: Sequence[Measurement]
+) -> Registry:
+    known = {entry.kernel: entry for entry in whole.kernels}
+    used = dict.fromkeys(row.kept.kernel for row in losses)
+    kept = [m for m in timed if m.kernel in used]
+    kept += [m for m in evidence if m.status == "wrong" or (m.status in ("crashed", "timeout") and m.kernel in used)]
+    routes = (
+        Route(
+            operator=row.kept.operator,
+            problem=row.kept.problem,
+            kernel=row.kept.kernel.id,
+            basis="verified" if row.kept.device.simulated else "measured",
+            count=row.count,
+            device=row.kept.device.name,
+        )
+        for row in losses
+    )
+    return replace(
+        whole,
+        kernels=tuple(known.get(kernel) or Entry(**asdict(kernel)) for kernel in used),
+        routes=tuple(routes),
+        rules=(),
+        measurements=tuple(dict.fromkeys(map(as_evidence, kept))),
+    )
