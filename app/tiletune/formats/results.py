@@ -1,0 +1,90 @@
+"""Measurements for other programs: JSON, and CSV that is safe in a spreadsheet."""
+
+import csv
+import io
+import math
+from collections.abc import Iterable
+from typing import Any
+
+import msgspec
+
+from tiletune.model.codec import to_json, to_plain
+from tiletune.model.measurement import Measurement
+from tiletune.model.values import show
+
+_FORMULA_STARTS = ("=", "+", "-", "@", "\uff1d", "\uff0b", "\uff0d", "\uff20")
+
+
+def result_record(measurement: Measurement) -> dict[str, Any]:
+    """One item of `results`. Figures are null unless the status is ok."""
+    return {
+        "operator": measurement.operator,
+        "problem": measurement.problem.as_dict(),
+        "config": measurement.config.as_dict(),
+        **_figures(measurement),
+        "warnings": list(measurement.warnings),
+        "resources": to_plain(measurement.resources),
+        "build_path": measurement.build_path,
+        "log": measurement.log,
+    }
+
+
+def results_json(measurements: Iterable[Measurement], **more: Any) -> str:
+    """An object with `results`, and with the keys in `more`."""
+    document = {"results": [result_record(measurement) for measurement in measurements], **more}
+    return msgspec.json.format(to_json(document), indent=2).decode() + "\n"
+
+
+def results_csv(measurements: Iterable[Measurement]) -> str:
+    """A row for each measurement, and a column for each problem key, lever and figure."""
+    rows = [(measurement, _figures(measurement)) for measurement in measurements]
+    keys = list(dict.fromkeys(key for measurement, _ in rows for key in measurement.problem))
+    levers = list(dict.fromkeys(name for measurement, _ in rows for name in measurement.config))
+    figures = list(rows[0][1]) if rows else ["status"]
+    taken = {*keys, *figures}
+    titles = ["operator", *keys, *(f"config.{name}" if name in taken else name for name in levers), *figures]
+    text = io.StringIO()
+    writer = csv.writer(text)
+    writer.writerow(map(safe_cell, [*titles, "warnings"]))
+    for measurement, values in rows:
+        settings = [*map(measurement.problem.get, keys), *map(measurement.config.get, levers)]
+        cells = [measurement.operator, *settings, *values.values(), " ".join(measurement.warnings)]
+        writer.writerow(map(safe_cell, cells))
+    return text.getvalue()
+
+
+def safe_cell(value: object) -> str:
+    """A value as a cell that a spreadsheet never takes for a formula."""
+    if isinstance(value, str):
+        # A spreadsheet set to split at semicolons or tabs starts a new cell after one.
+        for start in _FORMULA_STARTS:
+            value = value.replace(f";{start}", f";'{start}").replace(f"\t{start}", f"\t'{start}")
+        return f"'{value}" if value.lstrip().startswith(_FORMULA_STARTS) or value.startswith(("\t", "\r")) else value
+    if isinstance(value, float) and not math.isfinite(value):
+        return ""
+    return show(value) if isinstance(value, bool | int | float) else ""
+
+
+def _figures(measurement: Measurement) -> dict[str, Any]:
+    timing = measurement.timing if measurement.time_us else None
+    baseline, device, checks = measurement.baseline, measurement.device, measurement.checks
+    return {
+        "status": measurement.status,
+        "time_us": measurement.time_us,
+        "spread_us": timing.spread_us if timing else None,
+        "tflops": measurement.tflops,
+        "gbps": measurement.gbps,
+        "simulated": device.simulated,
+        "baseline": baseline.library if baseline else None,
+        "baseline_time_us": baseline.timing.time_us if baseline else None,
+        "speedup": measurement.speedup,
+        "max_abs_error": max((check.max_abs_error for check in checks), default=None),
+        "max_rel_error": max((check.max_rel_error for check in checks), default=None),
+        "series": measurement.series,
+        "device": device.id,
+        "device_name": device.name,
+        "arch": device.arch,
+        "build_s": measurement.build_s,
+        "reused": measurement.reused,
+        "message": measurement.message,
+    }

@@ -1,0 +1,84 @@
+"""Where plugins are: in entry points, and in the user's plugin directory."""
+
+import importlib.util
+import re
+import sys
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from functools import partial
+from importlib.metadata import entry_points
+from pathlib import Path
+
+from tiletune.errors import InputError
+from tiletune.paths import data_dir
+
+_MARK = "__tiletune_user_plugin__"
+
+
+@dataclass(frozen=True)
+class Candidate:
+    """A plugin whose code has not run yet."""
+
+    name: str
+    origin: str
+    load: Callable[[], object]
+
+
+def plugin_dir() -> Path:
+    return data_dir() / "plugins"
+
+
+def candidates() -> Iterator[Candidate]:
+    """Tiletune's own come first, so that no other can take their names."""
+    points = entry_points(group="tiletune")
+    for point in sorted(points, key=lambda point: point.dist is None or point.dist.name != "tiletune"):
+        yield Candidate(point.name, f"{point.dist.name} {point.dist.version}" if point.dist else point.value, point.load)
+    for path in sorted(plugin_dir().glob("[!._]*")):
+        if path.is_dir() or path.suffix == ".py":
+            yield candidate_at(path)
+
+
+def candidate_at(path: Path) -> Candidate:
+    """A Python file, a package, or a project folder that holds one package."""
+    return Candidate(path.name.removesuffix(".py"), str(path), partial(_import, path))
+
+
+def _main_file(path: Path) -> Path:
+    if not path.is_dir():
+        return path
+    for pattern in "__init__.py", "*/__init__.py", "src/*/__init__.py", "*.py":
+        found = [
+            file
+            for file in path.glob(pattern)
+            if not re.match(r"tests?\b|test_|conftest|setup\.py|\.", file.relative_to(path).parts[0])
+        ]
+        if len(found) == 1:
+            return found[0]
+    raise InputError(f"{path} must hold an __init__.py, one package or one Python file.")
+
+
+def _module_name(wanted: str) -> str:
+    """Its own name, so that a package can import itself, unless that would hide another module."""
+    name = re.sub(r"\W", "_", wanted)
+    taken = not hasattr(sys.modules[name], _MARK) if name in sys.modules else importlib.util.find_spec(name)
+    return f"_tiletune_plugin_{name}" if taken else name
+
+
+def _import(path: Path) -> object:
+    """Runs the code anew each time, so that an edit shows in the next catalog."""
+    file = _main_file(path).absolute()
+    name = _module_name(file.parent.name if file.name == "__init__.py" else file.stem)
+    for loaded in [loaded for loaded in list(sys.modules) if loaded.partition(".")[0] == name]:
+        del sys.modules[loaded]
+    spec = importlib.util.spec_from_file_location(name, file)
+    if spec is None or spec.loader is None:
+        raise InputError(f"{file} is not a Python file.")
+    module = sys.modules[name] = importlib.util.module_from_spec(spec)
+    setattr(module, _MARK, True)
+    # Cached bytecode would hide an edit that keeps a file's size and second.
+    usual, sys.dont_write_bytecode = sys.dont_write_bytecode, True
+    try:
+        spec.loader.exec_module(module)
+    finally:
+        sys.dont_write_bytecode = usual
+    return module
