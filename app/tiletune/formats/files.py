@@ -48,7 +48,7 @@ def registry_text(registry: Registry, format_name: str, catalog: Catalog) -> Exp
     with guarded(format_name, registry.name):
         text, notes = writers[operator].write(replace(registry, kernels=kept))
     left_out = [
-        f"{entry.name or entry.kernel.id} is left out: it is a {entry.operator} kernel, and the file holds {operator}'s."
+        f"{entry.name or entry.kernel.id} ({entry.operator}) is left out: the file holds only {operator} kernels."
         for entry in registry.kernels
         if entry.operator != operator
     ]

@@ -59,7 +59,7 @@ class ProblemList(_Plain):
         root = document.json()
         known = {name.lower() for name in self._defaults} | {"count"}
         unused: dict[str, None] = {}
-        for item in root["problems"] if "problems" in root else root:
+        for item in root if isinstance(root.value, list) else root["problems"]:
             for names in self.required:
                 item.first_of(*names).integer()
             unused |= dict.fromkeys(key for key in item.object() if key.strip().lower() not in known)

@@ -32,7 +32,9 @@ def candidates() -> Iterator[Candidate]:
     """Tiletune's own come first, so that no other can take their names."""
     points = entry_points(group="tiletune")
     for point in sorted(points, key=lambda point: point.dist is None or point.dist.name != "tiletune"):
-        yield Candidate(point.name, f"{point.dist.name} {point.dist.version}" if point.dist else point.value, point.load)
+        yield Candidate(
+            point.name, f"{point.dist.name} {point.dist.version}" if point.dist else point.value, point.load
+        )
     for path in sorted(plugin_dir().glob("[!._]*")):
         if path.is_dir() or path.suffix == ".py":
             yield candidate_at(path)
