@@ -1,0 +1,89 @@
+// Copies from global memory to LDS that pass through no register. RDNA has none.
+#pragma once
+#include <tt/fetch.h>
+
+namespace tt {
+
+#if TT_NVIDIA
+// Waits until at most `Copies` of this thread's copies, which took at least `Instructions`, are in flight.
+template <int Copies, int Instructions> TT_INLINE void wait_in_flight() {
+    asm volatile("cp.async.wait_group %0;" ::"n"(Copies) : "memory");
+}
+#elif TT_WAVE_SIZE == 64
+// Lanes past an edge read this, so that no instruction is skipped and the hardware's count stays known.
+__device__ inline Words<uint32, 4> async_zeros = {};
+
+template <int Copies, int Instructions> TT_INLINE void wait_in_flight() {
+    // vmcnt is bits 0-3 and 14-15. The other counters are left at their limits.
+    constexpr int count = smaller(Instructions, 62);
+    __builtin_amdgcn_s_waitcnt(count % 16 | count / 16 << 14 | 0x0f70);
+}
+#else
+template <int Copies, int Instructions> TT_INLINE void wait_in_flight();
+#endif
+
+template <class Tile, int Threads> struct AsyncCopy {
+    using T = typename Tile::Element;
+#if TT_NVIDIA || TT_CDNA4
+    static constexpr int lane_bytes = Tile::granule == wide_elements<T> ? 16 : 4;
+#else
+    static constexpr int lane_bytes = 4;
+#endif
+    static constexpr int pieces = Tile::bytes / lane_bytes;
+    // The fewest that any wave issues.
+    static constexpr int instructions = pieces / Threads;
+    static_assert(pieces % wave_size == 0, "a wave's lanes fill one stretch of LDS together");
+
+    // Right for any view: one that is not wide is copied at once.
+    template <class View> static TT_INLINE void start(Tile to, View from) {
+        if (from.wide) {
+            TT_UNROLL for (int first = 0; first < pieces; first += Threads) {
+                const unsigned piece = first + threadIdx.x % Threads, offset = piece * (lane_bytes / sizeof(T));
+                if (first + Threads > pieces && piece >= pieces) continue;
+                const int row = Tile::row_at(offset), col = Tile::col_at(offset);
+                issue(to.data + offset, from.address(row, col), from.contains(row, col));
+            }
+        } else {
+            // A later wait counts on this copy's instructions, so it would pass over the copies before it.
+            wait_in_flight<0, 0>();
+            Fetch<Tile, Threads>::copy_elements(to, from);
+        }
+#if TT_NVIDIA
+        asm volatile("cp.async.commit_group;" ::: "memory");
+#endif
+    }
+
+  private:
+    static TT_INLINE void issue(T* to, const T* from, bool inside) {
+#if TT_NVIDIA
+        static_assert(lane_bytes == 16);
+        asm volatile("cp.async.cg.shared.global [%0], [%1], 16, %2;"
+                     ::"r"(shared_address(to)), "l"(__cvta_generic_to_global(from)), "r"(inside ? 16 : 0)
+                     : "memory");
+#elif TT_WAVE_SIZE == 64
+        // The instruction takes the wave's first address, and each lane's piece follows the last.
+        void* source = inside ? const_cast<T*>(from) : static_cast<void*>(&async_zeros);
+        void* first = to - lane_id() * (lane_bytes / sizeof(T));
+        if constexpr (lane_bytes == 4) __builtin_amdgcn_global_load_lds(source, first, 4, 0, 0);
+#if TT_CDNA4
+        else __builtin_amdgcn_global_load_lds(source, first, 16, 0, 0);
+#endif
+#else
+        static_assert(sizeof(T) == 0, "RDNA cannot copy straight into LDS");
+#endif
+    }
+};
+
+// Waits for all but the last `Pending` copies that this thread started, each of which is one of `Copies`.
+// The other threads' parts are there only after a barrier.
+template <int Pending, class... Copies> TT_INLINE void wait_async() {
+    static_assert(Pending == 0 || sizeof...(Copies) > 0, "name the copies that may stay in flight");
+    constexpr int fewest = [] {
+        int count = 64;
+        ((count = smaller(count, Copies::instructions)), ...);
+        return count;
+    }();
+    wait_in_flight<Pending, Pending * fewest>();
+}
+
+}  // namespace tt

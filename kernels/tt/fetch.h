@@ -1,0 +1,82 @@
+// A tile on its way from global memory to LDS, held in the registers of `Threads` threads.
+#pragma once
+#include <tt/global_view.h>
+#include <tt/shared_tile.h>
+
+namespace tt {
+
+// `load` starts the reads, and `store` waits for them: work placed between the two hides their latency.
+// With `Transpose`, global memory holds the transpose of the tile, and each thread turns a small patch.
+template <class Tile, int Threads, bool Transpose = false> struct Fetch {
+    using T = typename Tile::Element;
+    static constexpr int width = wide_elements<T>;
+    // As global memory has them.
+    static constexpr int rows = Transpose ? Tile::cols : Tile::rows, cols = Transpose ? Tile::rows : Tile::cols;
+    // A turned patch is stored 8 bytes at a time, or 4 where that would leave threads idle.
+    static constexpr int height = !Transpose ? 1 : (Tile::bytes / 16 >= Threads * width / 2 ? width / 2 : width / 4);
+    static constexpr int patches = rows / height * (cols / width), rounds = ceil_div(patches, Threads);
+    // Instructions for each thread.
+    static constexpr int reads = rounds * height, writes = rounds * (Transpose ? width : width / Tile::granule);
+
+    Vec<T, width> held[rounds][height];
+
+    // Right for any view.
+    template <class View> TT_INLINE void load(View from) {
+        if (from.wide) gather([&](int row, int col) { return from.template read<width, true>(row, col); });
+        else gather([&](int row, int col) { return from.template read<width, false>(row, col); });
+    }
+
+    // For a wide view that is not empty. It has no branch: past an edge it repeats the last row or the last load.
+    template <class View> TT_INLINE void load_clamped(View from) {
+        gather([&](int row, int col) {
+            return Vec<T, width>::read(from.address(View::guard_rows ? smaller(row, from.rows - 1) : row,
+                                                    View::guard_cols ? smaller(col, from.cols - width) : col));
+        });
+    }
+
+    TT_INLINE void store(Tile to) const {
+        TT_UNROLL for (int round = 0; round < rounds; ++round) {
+            const unsigned index = patch(round);
+            if (index >= patches) continue;
+            if constexpr (Transpose) {
+                TT_UNROLL for (int c = 0; c < width; ++c) {
+                    Vec<T, height> turned{};
+                    TT_UNROLL for (int r = 0; r < height; ++r) turned.set(r, held[round][r][c]);
+                    to.write(first_col(index) + c, first_row(index), turned);
+                }
+            } else {
+                to.write(first_row(index), first_col(index), held[round][0]);
+            }
+        }
+    }
+
+    // Global memory to LDS an element at a time, for any view, in few instructions and registers.
+    template <class View> static TT_INLINE void copy_elements(Tile to, View from) {
+        _Pragma("unroll 4") for (unsigned index = thread(); index < rows * cols; index += Threads) {
+            const int row = index / cols, col = index % cols;
+            to.write(Transpose ? col : row, Transpose ? row : col, from.template read<1, true>(row, col));
+        }
+    }
+
+    // Neighbouring threads write neighbouring bytes of LDS.
+    static TT_INLINE constexpr int first_row(unsigned index) {
+        return Transpose ? index % (rows / height) * height : index / (cols / width);
+    }
+    static TT_INLINE constexpr int first_col(unsigned index) {
+        return (Transpose ? index / (rows / height) : index % (cols / width)) * width;
+    }
+
+  private:
+    static TT_INLINE unsigned thread() { return threadIdx.x % Threads; }
+    static TT_INLINE unsigned patch(int round) { return round * Threads + thread(); }
+
+    // A thread with no patch left reads one again, which is cheaper than a branch.
+    template <class Read> TT_INLINE void gather(Read read) {
+        TT_UNROLL for (int round = 0; round < rounds; ++round) {
+            const unsigned index = (round + 1) * Threads <= patches ? patch(round) : patch(round) % patches;
+            TT_UNROLL for (int r = 0; r < height; ++r) held[round][r] = read(first_row(index) + r, first_col(index));
+        }
+    }
+};
+
+}  // namespace tt

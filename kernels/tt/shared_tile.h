@@ -1,0 +1,123 @@
+// A matrix in LDS, swizzled so that the lanes that are served together meet different banks.
+#pragma once
+#include <tt/mma.h>
+
+namespace tt {
+
+#if TT_CDNA4
+constexpr int bank_line_bytes = 256;
+#else
+constexpr int bank_line_bytes = 128;
+#endif
+
+// The LDS that the launch asked for.
+TT_INLINE char* dynamic_shared() {
+    using Aligned = Words<uint32, 4>;
+    HIP_DYNAMIC_SHARED(Aligned, memory)
+    return reinterpret_cast<char*>(memory);
+}
+
+// Granules of `GranuleBytes` stay whole. The tile has no padding, so a copy engine can fill it in address order.
+template <class T, int Rows, int Cols, int GranuleBytes = 16> struct SharedTile {
+    using Element = T;
+    static constexpr int rows = Rows, cols = Cols, bytes = Rows * Cols * sizeof(T), granule = GranuleBytes / sizeof(T);
+    static_assert(Cols % wide_elements<T> == 0 && Rows % 4 == 0, "rows are whole 16-byte loads, and swap in fours");
+
+    T* data;
+
+    // The tile numbered `index` of several that follow one another from `memory`, which is 16-byte aligned.
+    static TT_INLINE SharedTile in(void* memory, int index = 0) {
+        return {static_cast<T*>(memory) + index * Rows * Cols};
+    }
+
+    // Written as a small change to row * Cols, so that the compiler turns steps of whole fragments into immediates.
+    static TT_INLINE constexpr int offset(unsigned row, unsigned col) {
+        const int moved = int(row % 4 ^ row_swizzle(row)) - int(row % 4);
+        return row * Cols + moved * Cols + (col ^ col_swizzle(row));
+    }
+
+    // The inverse of `offset`.
+    static TT_INLINE constexpr int row_at(unsigned offset) { return offset / Cols ^ row_swizzle(offset / Cols); }
+    static TT_INLINE constexpr int col_at(unsigned offset) { return offset % Cols ^ col_swizzle(row_at(offset)); }
+
+    // `col` is a multiple of N.
+    template <int N> TT_INLINE Vec<T, N> read(int row, int col) const {
+        constexpr int piece = smaller(N, granule);
+        Vec<T, N> all{};
+        TT_UNROLL for (int i = 0; i < N; i += piece) all.insert(i, Vec<T, piece>::read(data + offset(row, col + i)));
+        return all;
+    }
+
+    template <int N> TT_INLINE void write(int row, int col, const Vec<T, N>& all) const {
+        constexpr int piece = smaller(N, granule);
+        TT_UNROLL for (int i = 0; i < N; i += piece) all.template slice<piece>(i).write(data + offset(row, col + i));
+    }
+
+  private:
+    // Granules are exchanged within spans: the largest power of two that divides a row, up to one line of banks.
+    static constexpr int span_bytes = smaller(Cols * sizeof(T) & -(Cols * sizeof(T)), bank_line_bytes);
+    static constexpr unsigned span = span_bytes / GranuleBytes, rows_per_line = bank_line_bytes / span_bytes;
+
+    // Spreads a column over the banks, for reading fragments.
+    static TT_INLINE constexpr unsigned col_swizzle(unsigned row) {
+        const unsigned line = row / rows_per_line % span;
+        // gfx950 serves rows 0-3 and 12-15 of one granule along with rows 4-11 of the next.
+        if (bank_line_bytes == 256 && span == 4) return (line % 2 * 2 ^ line / 2 * 3) * granule;
+        return line * granule;
+    }
+
+    // Spreads short rows that are one wide load apart, for transposing stores. Writes meet 32 banks everywhere.
+    static TT_INLINE constexpr unsigned row_swizzle(unsigned row) {
+        return row / wide_elements<T> % smaller(larger(128 / span_bytes, 1), 4);
+    }
+};
+
+template <class Tile> constexpr bool has_load_matrices =
+    same<typename Tile::Layout, QuadPerRow> && sizeof(typename Tile::Element) == 2;
+
+// Fills `to` from the part of `from` that starts at (row, col).
+template <class Tile, class T, int Rows, int Cols, int GranuleBytes>
+TT_INLINE void load(Tile& to, SharedTile<T, Rows, Cols, GranuleBytes> from, int row = 0, int col = 0) {
+#if TT_NVIDIA
+    if constexpr (has_load_matrices<Tile>) {
+        const unsigned lane = lane_id();
+        TT_UNROLL for (int r = 0; r < Tile::down; ++r)
+            TT_UNROLL for (int c = 0; c < Tile::across; ++c)
+                to.fragments[r][c] = load_matrices<false>(
+                    from.data + from.offset(row + 16 * r + lane % 16, col + 16 * c + lane / 16 * 8));
+        return;
+    }
+#endif
+    constexpr int run = Tile::Layout::run;
+    to = {};
+    to.template each<run>([&](auto& fragment, int i, int r, int c) {
+        fragment.insert(i, from.template read<run>(row + r, col + c));
+    });
+}
+
+// As `load`, but to(r, c) is from(row + c, col + r). AMD reads single elements: prefer an OperandBuffer there.
+template <class Tile, class T, int Rows, int Cols, int GranuleBytes>
+TT_INLINE void load_transposed(Tile& to, SharedTile<T, Rows, Cols, GranuleBytes> from, int row = 0, int col = 0) {
+#if TT_NVIDIA
+    if constexpr (has_load_matrices<Tile>) {
+        const unsigned lane = lane_id();
+        TT_UNROLL for (int r = 0; r < Tile::down; ++r)
+            TT_UNROLL for (int c = 0; c < Tile::across; ++c)
+                to.fragments[r][c] = load_matrices<true>(
+                    from.data + from.offset(row + 16 * c + lane / 16 * 8 + lane % 8, col + 16 * r + lane / 8 % 2 * 8));
+        return;
+    }
+#endif
+    to = {};
+    to.each([&](auto& fragment, int i, int r, int c) { fragment.insert(i, from.template read<1>(row + c, col + r)); });
+}
+
+template <class Tile, class T, int Rows, int Cols, int GranuleBytes>
+TT_INLINE void store(SharedTile<T, Rows, Cols, GranuleBytes> to, const Tile& from, int row = 0, int col = 0) {
+    constexpr int run = Tile::Layout::run;
+    from.template each<run>([&](auto& fragment, int i, int r, int c) {
+        to.write(row + r, col + c, fragment.template slice<run>(i));
+    });
+}
+
+}  // namespace tt
