@@ -46,6 +46,11 @@ class DeviceInfo(Struct, frozen=True):
     spec: GpuSpec | None = None
     notes: tuple[str, ...] = ()
 
+    @property
+    def kind(self) -> str:
+        """Equal for like devices, which can share a study's work."""
+        return f"{self.name}/{self.arch}/{'simulated' if self.simulated else self.compute_units}"
+
 
 def size_text(count: float) -> str:
     """A number of bytes, as messages give it."""

@@ -74,12 +74,17 @@ class Notice(Struct, frozen=True):
     text: str
 
 
-# A later Measurement of the same device, problem, series and config replaces the earlier one.
 Event = Started | Progress | Notice | Measurement
+Slot = tuple[str, Values, str, Values]
+
+
+def slot(measurement: Measurement) -> Slot:
+    """A later measurement in the same slot replaces the earlier one. Like devices share their slots."""
+    return measurement.device.kind, measurement.problem, measurement.series, measurement.config
 
 
 class Outcome(Struct, frozen=True):
-    """One measurement for each device, problem, series and config."""
+    """One measurement for each kind of device, problem, series and config."""
 
     study_id: int
     measurements: tuple[Measurement, ...]

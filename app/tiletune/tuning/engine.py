@@ -1,0 +1,212 @@
+"""Runs a study: the one way from a workload to stored measurements, for every front end."""
+
+import queue
+import threading
+import time
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+
+from tiletune.architectures import architecture
+from tiletune.errors import DeviceError, InputError, StorageError
+from tiletune.model.measurement import Measurement
+from tiletune.model.study import Event, Notice, Outcome, Progress, Run, Slot, Started, Study, Tune, slot
+from tiletune.model.values import Values
+from tiletune.plugins import Catalog
+from tiletune.tuning.crew import Crew, Lane
+from tiletune.tuning.lanes import open_lanes
+from tiletune.tuning.run_task import run_tasks
+from tiletune.tuning.store import Result, State, Store
+from tiletune.tuning.tasks import Setting
+from tiletune.tuning.tune_task import budget_for, check_plan, tune_tasks
+
+_POLL_S = 0.05
+_JOIN_S = 0.8
+# A round figure for one core. It only decides whether to warn, and is never shown as a measurement.
+_SIMULATED_FLOPS = 2e9
+_LONG_WAIT_S = 120
+
+
+def run_study(
+    study: Study,
+    catalog: Catalog,
+    store: Store,
+    on_event: Callable[[Event], None] | None = None,
+    stop: threading.Event | None = None,
+) -> Outcome:
+    """Blocks until the study is over. `on_event` is called on this thread, after each measurement is stored.
+
+    Setting `stop` ends it within a second, with what it has. An error or KeyboardInterrupt does the same, and is
+    then raised.
+    """
+    stop = stop or threading.Event()
+    _check(study, catalog)
+    with open_lanes(study, catalog, stop) as lanes:
+        return run_on(lanes, study, catalog, store, on_event, stop)
+
+
+def run_on(
+    lanes: Sequence[Lane],
+    study: Study,
+    catalog: Catalog,
+    store: Store,
+    on_event: Callable[[Event], None] | None = None,
+    stop: threading.Event | None = None,
+) -> Outcome:
+    """As `run_study`, on benches that the caller opens and closes."""
+    return _Coordinator(lanes, study, catalog, store, on_event or (lambda event: None)).run(stop or threading.Event())
+
+
+def advance_notice(study: Study, catalog: Catalog) -> str | None:
+    """A warning to give first, if the study would keep the simulator busy for minutes."""
+    from tiletune.device.discovery import find_device
+
+    if study.ray or not study.workload or any("://" in name for name in study.devices):
+        return None
+    simulators = [device for device in map(find_device, study.devices or [None]) if device.simulated]
+    if not simulators:
+        return None
+    operator, plan = catalog.operator(study.operator), study.plan
+    if isinstance(plan, Tune):
+        runs = 1 if plan.seconds else budget_for(plan, simulators[0]) or 100
+    else:
+        runs = max(1, len(plan.configs) + len(plan.registries))
+    flops = {problem: operator.work(operator.problem_type(problem)).flops for problem in _problems(study)}
+    seconds = runs * sum(flops.values()) / _SIMULATED_FLOPS
+    if seconds < _LONG_WAIT_S:
+        return None
+    largest = operator.problem_type(max(flops, key=flops.__getitem__)).label()
+    return (
+        f"The simulator runs kernels on this CPU, and this study may take {_roughly(seconds)} there: its largest "
+        f"problem is {largest}. Smaller shapes, such as the suite quick, finish in seconds."
+    )
+
+
+def _roughly(seconds: float) -> str:
+    if seconds < 3600:
+        return "minutes"
+    return "hours" if seconds < 2 * 86400 else "days"
+
+
+def _problems(study: Study) -> list[Values]:
+    return list(dict.fromkeys(demand.problem for demand in study.workload))
+
+
+def _check(study: Study, catalog: Catalog) -> None:
+    catalog.operator(study.operator)
+    if not study.workload:
+        raise InputError("The workload has no problems.")
+    if isinstance(study.plan, Tune):
+        check_plan(study.plan, list(catalog.strategies))
+
+
+class _Coordinator:
+    """The crews' threads measure. This thread alone stores their results and tells the caller."""
+
+    def __init__(
+        self, lanes: Sequence[Lane], study: Study, catalog: Catalog, store: Store, emit: Callable[[Event], None]
+    ) -> None:
+        self._lanes = lanes
+        self._study = study
+        self._store = store
+        self._emit = emit
+        self._inbox: queue.SimpleQueue[Sequence[Result] | Notice | BaseException | None] = queue.SimpleQueue()
+        self._halted = threading.Event()
+        self._measurements: dict[Slot, Measurement] = {}
+        self._errors: list[BaseException] = []
+        self._progress = Progress(0, 0)
+        self._reused = 0
+        kinds: dict[str, list[Lane]] = {}
+        for lane in lanes:
+            kinds.setdefault(lane.bench.info.kind, []).append(lane)
+        self._crews = [self._crew(like, catalog) for like in kinds.values()]
+        self._threads = [thread for crew in self._crews for thread in crew.threads(self._inbox.put)]
+        self._running = len(self._threads)
+
+    def _crew(self, lanes: Sequence[Lane], catalog: Catalog) -> Crew:
+        study, device = self._study, lanes[0].bench.info
+        operator, arch = catalog.operator(study.operator), architecture(device.arch)
+        setting = Setting(study, catalog, operator, self._store, device, arch, self._inbox.put, self._halted)
+        if isinstance(study.plan, Run):
+            return Crew(setting, lanes, run_tasks(setting, study.plan, _problems(study)))
+        return Crew(setting, lanes, tune_tasks(setting, study.plan, _problems(study)))
+
+    def run(self, stop: threading.Event) -> Outcome:
+        devices = tuple(lane.bench.info for lane in self._lanes)
+        self._id = self._store.begin(self._study, devices)
+        self._started = time.monotonic()
+        try:
+            self._emit(Started(self._id, devices))
+            for thread in self._threads:
+                thread.start()
+            while self._running and not stop.is_set() and not self._fatal():
+                self._receive(_POLL_S)
+        except BaseException as error:
+            self._emit = lambda event: None
+            with suppress(StorageError):
+                self._wind_up("stopped" if isinstance(error, KeyboardInterrupt) else "failed")
+            raise
+        stopped = stop.is_set() and any(task.done < task.total for crew in self._crews for task in crew.tasks)
+        if self._errors:
+            with suppress(StorageError):
+                self._wind_up("failed")
+            raise self._errors[0]
+        self._wind_up("stopped" if stopped else "done")
+        order = {problem: place for place, problem in enumerate(_problems(self._study))}
+        return Outcome(self._id, tuple(sorted(self._measurements.values(), key=lambda m: order[m.problem])), stopped)
+
+    def _fatal(self) -> bool:
+        """Losing every device of one kind is an error too, but the other kinds finish first."""
+        return any(not isinstance(error, DeviceError) for error in self._errors)
+
+    def _wind_up(self, state: State) -> None:
+        self._halted.set()
+        if self._running:
+            for lane in self._lanes:
+                lane.bench.stop()
+        deadline = time.monotonic() + _JOIN_S
+        for crew in self._crews:
+            crew.wake()
+        for thread in self._threads:
+            if thread.is_alive():
+                thread.join(max(0, deadline - time.monotonic()))
+        for crew in self._crews:
+            crew.conclude()
+        self._receive(0)
+        self._store.finish(self._id, state)
+
+    def _receive(self, wait_s: float) -> None:
+        """Commits all that has arrived in one transaction, which is what lets many devices share one store."""
+        messages = []
+        with suppress(queue.Empty):
+            messages.append(self._inbox.get(timeout=wait_s))
+        messages += [self._inbox.get() for _ in range(self._inbox.qsize())]
+        results: list[Result] = []
+        events: list[Event] = []
+        for message in messages:
+            if isinstance(message, Notice):
+                events.append(message)
+            elif message is None or isinstance(message, BaseException):
+                self._running -= 1
+                self._errors += [message] if message else []
+            else:
+                results += message
+                events += [result.measurement for result in message]
+        if results:
+            self._store.add(self._id, results)
+        for result in results:
+            place = slot(result.measurement)
+            self._reused += result.measurement.reused and place not in self._measurements
+            self._measurements[place] = result.measurement
+        for event in events:
+            self._emit(event)
+        self._report_progress()
+
+    def _report_progress(self) -> None:
+        done = sum(task.done for crew in self._crews for task in crew.tasks)
+        total = sum(task.total for crew in self._crews for task in crew.tasks)
+        doing = self._crews[0].doing if done < total else ""
+        if (done, total, doing) != (self._progress.done, self._progress.total, self._progress.doing):
+            measured = done - self._reused
+            left = (time.monotonic() - self._started) / measured * (total - done) if measured > 1 else None
+            self._progress = Progress(done, total, doing, left)
+            self._emit(self._progress)

@@ -1,0 +1,106 @@
+"""Running given configs, and registries' choices, side by side on one problem."""
+
+import time
+from collections.abc import Mapping, Sequence
+
+from msgspec.structs import replace
+
+from tiletune.measure.bench import Job
+from tiletune.model import rules
+from tiletune.model.measurement import Measurement, Provenance
+from tiletune.model.study import NamedConfig, Run
+from tiletune.model.values import Values
+from tiletune.tuning.store import Result
+from tiletune.tuning.tasks import Setting, Task
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from tiletune.tuning.routing import Router
+
+
+def _series_names(names: Sequence[str]) -> list[str]:
+    """Two series of one name would take each other's place, so the later one is numbered."""
+    distinct: list[str] = []
+    for name in names:
+        numbered = (f"{name} ({number})" for number in range(2, len(names) + 2))
+        distinct.append(next(other for other in numbered if other not in distinct) if name in distinct else name)
+    return distinct
+
+
+def run_tasks(setting: Setting, plan: Run, problems: Sequence[Values]) -> list[Task]:
+    given = plan.configs if plan.configs or plan.registries else (NamedConfig("default", Values()),)
+    names = _series_names([*(config.name for config in given), *(registry.name for registry in plan.registries)])
+    configs = {name: config.config for name, config in zip(names, given, strict=False)}
+    routers = {}
+    for name, registry in zip(names[len(given) :], plan.registries, strict=True):
+        from tiletune.tuning.routing import Router
+
+        routers[name] = Router(registry, setting.catalog, setting.arch)
+    return [RunTask(setting, problem, configs, routers) for problem in problems]
+
+
+class RunTask(Task):
+    def __init__(
+        self, setting: Setting, problem: Values, configs: Mapping[str, Values], routers: Mapping[str, "Router"]
+    ) -> None:
+        super().__init__(setting, problem)
+        self._given = configs
+        self._routers = routers
+        self._configs: dict[str, Values] = {}
+        self._unrouted: dict[str, str] = {}
+        self._job: Job | None = None
+        self._handed_out = False
+        self.total = len(configs) + len(routers)
+
+    def first_job(self) -> Job:
+        if self._job is None:
+            operator, arch = self.setting.operator, self.setting.arch
+            for series, given in self._given.items():
+                self._configs[series] = Values(rules.complete(operator, arch, self.problem, given))
+            for series, router in self._routers.items():
+                choice = router.choose(operator.name, self.problem)
+                if choice.entry is None:
+                    self._unrouted[series] = choice.reason
+                else:
+                    self._configs[series] = Values(rules.complete(operator, arch, self.problem, choice.entry.config))
+            self._job = Job(
+                operator=operator.name,
+                problem=Values(self.problem),
+                configs=tuple(dict.fromkeys(self._configs.values())),
+                method=self.setting.study.method,
+            )
+        return self._job
+
+    def round(self) -> Job | None:
+        if self._handed_out:
+            return None
+        self._handed_out = True
+        job = self.first_job()
+        if job.configs:
+            return job
+        self.deliver(job, (), ())
+        return None
+
+    def deliver(self, job: Job, measurements: Sequence[Measurement], fingerprints: Sequence[str]) -> None:
+        results = []
+        for series, config in self._configs.items():
+            index = job.configs.index(config)
+            results.append(Result(replace(measurements[index], series=series), fingerprints[index]))
+        results += [Result(self._no_kernel(series, reason)) for series, reason in self._unrouted.items()]
+        self.done = self.total
+        self.setting.report(results)
+
+    def _no_kernel(self, series: str, reason: str) -> Measurement:
+        return Measurement(
+            operator=self.setting.operator.name,
+            problem=Values(self.problem),
+            signature=Values(self.problem.signature()),
+            config=Values(),
+            provenance=Provenance(device=self.setting.device),
+            method=self.setting.study.method,
+            work=self.setting.operator.work(self.problem),
+            status="unsupported",
+            message=reason,
+            measured_at=time.time(),
+            series=series,
+        )

@@ -1,0 +1,120 @@
+"""A Gaussian process over configs, which learns how much each lever matters."""
+
+from collections.abc import Iterable, Sequence
+
+import numpy as np
+from numpy.typing import NDArray
+
+from tiletune.model.space import Space
+from tiletune.model.values import Scalar, Values
+
+Matrix = NDArray[np.float64]
+
+_FIT_STEPS = 12
+_FIT_RATE = 0.25
+_PRIOR_WIDTH = 1.2
+_USUAL_NOISE = 0.02
+
+
+def _embed(values: Sequence[Scalar]) -> tuple[dict[Scalar, Matrix], list[int]]:
+    """Coordinates for one lever's values, and for each column whether it tells identity (0) or order (1).
+
+    Squared distances along the order columns grow with the gap in rank. The identity columns let a value stand
+    out from its neighbours, as a tile that divides the problem does.
+    """
+    count = len(values)
+    identity = np.eye(count) * np.sqrt(0.5)
+    if count < 3 or any(isinstance(value, str) for value in values):
+        return dict(zip(values, identity, strict=True)), [0] * count
+    order = np.tri(count, count - 1, -1) * np.sqrt(2 / (count - 1))
+    return dict(zip(sorted(values), np.hstack([identity * np.sqrt(0.5), order]), strict=True)), [0] * count + [1] * (
+        count - 1
+    )
+
+
+class Encoding:
+    """Configs as vectors. Each column belongs to a group, and each group gets one weight."""
+
+    def __init__(self, space: Space) -> None:
+        axes: dict[str, dict[Scalar, None]] = {}
+        for grid in space.grids:
+            for name, values in grid.axes.items():
+                axes.setdefault(name, {}).update(dict.fromkeys(values))
+        self._tables: dict[str, tuple[dict[Scalar, Matrix], Matrix]] = {}
+        groups: list[int] = []
+        for name, known in axes.items():
+            if len(known) > 1 or len(space.grids) > 1:
+                table, parts = _embed(list(known))
+                # A lever that does not apply, or has a default outside the space, sits amid the others.
+                self._tables[name] = table, np.mean(list(table.values()), axis=0) * (len(known) > 1)
+                first = max(groups, default=-1) + 1
+                groups += [first + part for part in parts]
+        self.groups = np.array(groups, dtype=np.intp)
+        self.levers = len(self._tables)
+
+    def vectors(self, configs: Iterable[Values]) -> Matrix:
+        nothing = np.zeros(0)
+        rows = [
+            np.concatenate(
+                [nothing, *(table.get(config.get(name, ""), other) for name, (table, other) in self._tables.items())]
+            )
+            for config in configs
+        ]
+        return np.array(rows).reshape(len(rows), len(self.groups))
+
+
+class Surrogate:
+    """Predicts scores that have a mean near 0 and a deviation near 1."""
+
+    def __init__(self, encoding: Encoding) -> None:
+        self._groups = encoding.groups
+        self._group_count = int(encoding.groups.max(initial=-1)) + 1
+        usual_weight = 1.5 / max(encoding.levers, 3)
+        # The logarithms of each group's weight, and last of the noise.
+        self._prior = np.log([usual_weight] * self._group_count + [_USUAL_NOISE])
+        self._parameters = self._prior.copy()
+
+    def _weights(self) -> Matrix:
+        return np.exp(self._parameters[:-1])[self._groups]
+
+    def _covariance(self, left: Matrix, right: Matrix) -> Matrix:
+        weights = self._weights()
+        exponent = (left * (2 * weights)) @ right.T
+        exponent -= (left**2 @ weights)[:, None]
+        exponent -= right**2 @ weights
+        return np.exp(exponent, out=exponent)
+
+    def _noise(self, count: int) -> Matrix:
+        return np.eye(count) * (np.exp(self._parameters[-1]) + 1e-4)
+
+    def fit(self, vectors: Matrix, scores: Matrix) -> None:
+        """Moves the weights up the marginal likelihood, by sign steps that shrink when they overshoot."""
+        rates = np.full_like(self._parameters, _FIT_RATE)
+        before = np.zeros_like(self._parameters)
+        for _ in range(_FIT_STEPS):
+            covariance = self._covariance(vectors, vectors)
+            inverse = np.linalg.inv(covariance + self._noise(len(scores)))
+            solved = inverse @ scores
+            variance = max(float(scores @ solved) / len(scores), 1e-9)
+            slope = (np.outer(solved, solved) / variance - inverse) / 2
+            pull = slope * covariance
+            by_column = 2 * (vectors * (pull @ vectors)).sum(axis=0) - 2 * pull.sum(axis=0) @ vectors**2
+            by_group = np.bincount(self._groups, by_column, self._group_count)
+            gradient = np.append(by_group, np.trace(slope)) * np.exp(self._parameters)
+            direction = np.sign(gradient - (self._parameters - self._prior) / _PRIOR_WIDTH**2)
+            rates *= np.where(direction * before < 0, 0.5, 1.0)
+            self._parameters += rates * direction
+            before = direction
+
+    def predict(self, tried: Matrix, scores: Matrix, candidates: Matrix) -> tuple[Matrix, Matrix]:
+        """Each candidate's mean and deviation. Rows of `tried` past the last score are still being measured.
+
+        Those narrow the deviation near them and leave the mean alone, which keeps a batch of proposals apart.
+        """
+        whitening = np.linalg.inv(np.linalg.cholesky(self._covariance(tried, tried) + self._noise(len(tried))))
+        basis = whitening @ self._covariance(tried, candidates)
+        known = len(scores)
+        whitened = whitening[:known, :known] @ scores
+        variance = float(whitened @ whitened) / known
+        unexplained = np.maximum(1 - np.einsum("ij,ij->j", basis, basis), 1e-9)
+        return whitened @ basis[:known], np.sqrt(variance * unexplained)

@@ -1,0 +1,71 @@
+"""A study's work on one problem, for one kind of device."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from threading import Event
+
+from tiletune.measure.bench import Bench, Job
+from tiletune.model.hardware import Arch, DeviceInfo
+from tiletune.model.measurement import Measurement
+from tiletune.model.operator import AnyOperator
+from tiletune.model.study import Notice, Study
+from tiletune.model.values import Values
+from tiletune.plugins import Catalog
+from tiletune.tuning.store import Result, Store
+
+
+@dataclass(frozen=True)
+class Setting:
+    """What the tasks of one kind of device share. `device` is any one of that kind.
+
+    `report` takes results that must be stored together, or a notice. `halted` is set when the study ends early.
+    """
+
+    study: Study
+    catalog: Catalog
+    operator: AnyOperator
+    store: Store
+    device: DeviceInfo
+    arch: Arch
+    report: Callable[[Sequence[Result] | Notice], None]
+    halted: Event
+
+
+class Task(ABC):
+    """Screens configs, on any number of like devices at once, and then times a round of them on one.
+
+    The crew calls one method at a time, and `open` before any that hands out work.
+    """
+
+    def __init__(self, setting: Setting, problem: Values) -> None:
+        self.setting = setting
+        self.problem = setting.operator.problem_type(problem)
+        # Steps, for the progress bar. `total` may be a guess until the task is open.
+        self.done = 0
+        self.total = 1
+
+    @abstractmethod
+    def first_job(self) -> Job:
+        """Something like the job that it will start with, for a bench to prepare."""
+
+    def open(self, bench: Bench) -> None:  # noqa: B027
+        """The slow preparations. They run beside other tasks' calls, and again if the bench is lost."""
+
+    def propose(self, queued: int, cores: int) -> Sequence[Values]:
+        """More configs to screen, for a device that has `queued` of them waiting and `cores` to build on."""
+        return ()
+
+    def screening(self, configs: Sequence[Values]) -> Job | None:
+        """The job for some proposed configs, or None if they are no longer wanted."""
+        return None
+
+    @abstractmethod
+    def round(self) -> Job | None:
+        """The job to time in turns, once it is due. It is handed out once."""
+
+    @abstractmethod
+    def deliver(self, job: Job, measurements: Sequence[Measurement], fingerprints: Sequence[str]) -> None: ...
+
+    def conclude(self) -> None:  # noqa: B027
+        """The study is over, finished or not."""

@@ -1,0 +1,255 @@
+"""Tuning one problem: screen what a strategy proposes, then time the finalists in turns."""
+
+import math
+import time
+from collections.abc import Sequence
+
+from msgspec.structs import replace
+
+from tiletune.errors import InputError, StoppedError
+from tiletune.measure.bench import Bench, Job
+from tiletune.model import rules
+from tiletune.model.codec import digest
+from tiletune.model.hardware import DeviceInfo
+from tiletune.model.measurement import Measurement
+from tiletune.model.search import Search, SearchTask
+from tiletune.model.space import Space
+from tiletune.model.study import Notice, Tune
+from tiletune.model.values import Values, unknown
+from tiletune.tuning import strategies
+from tiletune.tuning.experience import Experience, Recollection
+from tiletune.tuning.hints import in_space
+from tiletune.tuning.store import Result
+from tiletune.tuning.tasks import Setting, Task
+
+GPU_BUDGET = 64
+SIMULATOR_BUDGET = 4
+# A kernel this much slower than the best so far cannot be a finalist, so its first samples are enough.
+_CUTOFF = 1.3
+# Screening is a few percent noisy on a card that throttles: whatever came this close may really be the fastest.
+_CLOSE = 1.08
+_FEWEST_FINALISTS = 4
+_MOST_FINALISTS = 6
+_SIMULATOR_FINALISTS = 2
+_COUNTABLE_POINTS = 5000
+
+
+def budget_for(plan: Tune, device: DeviceInfo) -> int | None:
+    """Configs to try for each problem, or None for no limit."""
+    if plan.budget is not None or plan.seconds is not None or plan.strategy == strategies.EXHAUSTIVE:
+        return plan.budget
+    return SIMULATOR_BUDGET if device.simulated else GPU_BUDGET
+
+
+def tune_tasks(setting: Setting, plan: Tune, problems: Sequence[Values]) -> list[Task]:
+    experience = Experience(setting, plan.fresh)
+    return [TuneTask(setting, problem, plan, experience) for problem in problems]
+
+
+class TuneTask(Task):
+    _search: Search
+
+    def __init__(self, setting: Setting, problem: Values, plan: Tune, experience: Experience) -> None:
+        super().__init__(setting, problem)
+        self._plan = plan
+        self._experience = experience
+        self._strategy = setting.catalog.strategies[plan.strategy or strategies.DEFAULT]
+        self._space = self._named_space(plan.space) if isinstance(plan.space, str) else plan.space
+        self._budget = budget_for(plan, setting.device)
+        self._search_id = digest(self._space, self._strategy.name, plan.seed)[:24]
+        self._tensors = setting.operator.tensors(self.problem)
+        self._signature = Values(self.problem.signature())
+        self._plain_problem = Values(self.problem)
+        self._screening_method = replace(setting.study.method, baseline=False)
+        self._past = Recollection()
+        self._results: dict[Values, Result] = {}
+        self._outstanding: set[Values] = set()
+        self._best_us = math.inf
+        self._deadline = math.inf
+        self._spent = False
+        self._in_round = False
+        self._screened = False
+        self._faults_seen = 0
+        self.total = min(self._budget or (GPU_BUDGET if plan.seconds else self._space.size), self._space.size) + 1
+
+    def first_job(self) -> Job:
+        default = self._default()
+        return self._brief_job(() if default is None else (default,))
+
+    def open(self, bench: Bench) -> None:
+        self._past = self._experience.recall(bench, self._brief_job(()), self._search_id)
+        carried = self._past.carried[: self._budget]
+        task = SearchTask(self._space, self._resolve, self._hints(carried), self._budget, self._plan.seed)
+        self._search = self._strategy.start(task)
+        if self._budget is None and self._plan.seconds is None and self._space.size <= _COUNTABLE_POINTS:
+            self.total = len(set(map(self._resolve, self._space.points())) - {None}) + 1
+        self._record([self._reused(config) for config in carried])
+        if self._plan.seconds is not None:
+            self._deadline = time.monotonic() + self._plan.seconds
+
+    def propose(self, queued: int, cores: int) -> Sequence[Values]:
+        # Every config that waits for its build is a result that the strategy must do without.
+        ahead = 2 * cores if self._plan.strategy == strategies.EXHAUSTIVE else min(cores, (self._budget or 64) // 4)
+        proposed: list[Values] = []
+        while (wanted := min(max(ahead, 2) - queued - len(proposed), self._tries_left())) > 0:
+            asked = self._search.ask(wanted)[:wanted]
+            self._spent = not asked and not self._outstanding
+            if not asked:
+                break
+            for config in map(Values, asked):
+                if config not in self._results and config in self._past.reusable:
+                    self._record([self._reused(config)])
+                if config in self._results:
+                    self._search.tell(config, self._results[config].measurement.time_us)
+                elif config not in self._outstanding:
+                    self._outstanding.add(config)
+                    proposed.append(config)
+        return proposed
+
+    def screening(self, configs: Sequence[Values]) -> Job | None:
+        if self._out_of_time():
+            self._outstanding.difference_update(configs)
+            return None
+        return self._brief_job(configs)
+
+    def round(self) -> Job | None:
+        if self._in_round or self._outstanding or self._tries_left():
+            return None
+        if not self._screened:
+            self._screened = True
+            self._end_screening()
+        finalists = self._finalists()
+        if not finalists:
+            self.done = self.total
+            return None
+        self._in_round = True
+        return replace(self._brief_job(finalists), method=self.setting.study.method, brief=False, cutoff_us=None)
+
+    def deliver(self, job: Job, measurements: Sequence[Measurement], fingerprints: Sequence[str]) -> None:
+        if job.brief:
+            self._outstanding.difference_update(job.configs)
+            for config, measurement in zip(job.configs, measurements, strict=True):
+                self._search.tell(config, measurement.time_us)
+        else:
+            self._in_round = False
+            measurements = [replace(taken, final=True) if taken.status == "ok" else taken for taken in measurements]
+            # A result is looked up by its screening's fingerprint, which knows nothing of the baseline.
+            fingerprints = [self._results[config].fingerprint for config in job.configs]
+        pairs = zip(measurements, fingerprints, strict=True)
+        self._record([Result(measurement, fingerprint, self._search_id) for measurement, fingerprint in pairs])
+        if not job.brief:
+            self._publish_podium()
+
+    def conclude(self) -> None:
+        marked = [self._experience.marked(result) for result in self._results.values()]
+        self._record([result for result in marked if result is not None])
+
+    def _named_space(self, name: str) -> Space:
+        spaces = self.setting.operator.spaces(self.setting.arch, self.problem)
+        if name not in spaces:
+            raise unknown("space", name, spaces)
+        return spaces[name]
+
+    def _resolve(self, point: Values) -> Values | None:
+        # A strategy may walk through millions of invalid points; this is where Stop can reach it.
+        if self.setting.halted.is_set():
+            raise StoppedError("Stopped.")
+        operator, arch = self.setting.operator, self.setting.arch
+        config = rules.config_at(operator, arch, self.problem, point)
+        return Values(config) if rules.runnable(operator, arch, self.problem, config, self._tensors) else None
+
+    def _default(self) -> Values | None:
+        default = rules.complete(self.setting.operator, self.setting.arch, self.problem, {})
+        return in_space(default, self._space, self._resolve)
+
+    def _hints(self, carried: Sequence[Values]) -> list[Values]:
+        winners = (in_space(config, self._space, self._resolve) for config in self._experience.hints(self.problem))
+        starts = dict.fromkeys(config for config in (self._default(), *winners) if config is not None)
+        room = max(2, (self._budget or GPU_BUDGET) // 6)
+        return list(dict.fromkeys([*carried, *list(starts)[:room]]))
+
+    def _brief_job(self, configs: Sequence[Values]) -> Job:
+        return Job(
+            operator=self.setting.operator.name,
+            problem=self._plain_problem,
+            configs=tuple(configs),
+            method=self._screening_method,
+            brief=True,
+            cutoff_us=self._best_us * _CUTOFF if self._best_us < math.inf else None,
+        )
+
+    def _out_of_time(self) -> bool:
+        return bool(self._results) and time.monotonic() > self._deadline
+
+    def _tries_left(self) -> int:
+        if self._spent or self._out_of_time():
+            return 0
+        return self._budget - len(self._results) - len(self._outstanding) if self._budget else 2**31
+
+    def _reused(self, config: Values) -> Result:
+        """A stored result, as a screening: times from different finalists' rounds are not compared."""
+        stored = self._past.reusable[config]
+        measurement = replace(stored.measurement, reused=True, final=False, baseline=None, series="")
+        return Result(measurement, stored.fingerprint, self._search_id)
+
+    def _record(self, results: Sequence[Result]) -> None:
+        if not results:
+            return
+        for result in results:
+            measurement = result.measurement
+            self._results[measurement.config] = result
+            self._experience.learn(measurement)
+            if measurement.time_us and not self._experience.is_wrong(self._signature, measurement.config):
+                self._best_us = min(self._best_us, measurement.time_us)
+        self.done = max(self.done, len(self._results))
+        self.total = max(self.total, len(self._results) + 1)
+        self.setting.report(results)
+
+    def _end_screening(self) -> None:
+        self.total = len(self._results) + 1
+        if not self._results:
+            self.setting.report(Notice(self._why_empty()))
+        finals = self._past.finals
+        lacks_baseline = self.setting.study.method.baseline and not all(r.measurement.method.baseline for r in finals)
+        if set(self._results) == set(self._past.carried) and not lacks_baseline:
+            self._record([replace(result, measurement=replace(result.measurement, reused=True)) for result in finals])
+        self._publish_podium()
+
+    def _why_empty(self) -> str:
+        operator, arch = self.setting.operator, self.setting.arch
+        text = f"No config of the space can run {self.problem.label()} on {arch.name}."
+        if self._space.size:
+            first = rules.config_at(operator, arch, self.problem, self._space.point(0))
+            if refusal := rules.refusal(operator, arch, self.problem, first):
+                return f"{text} The first is {refusal[0]}: {refusal[1]}"
+        return text
+
+    def _ranked(self) -> list[Measurement]:
+        """What may win, best first: the finalists, then the others."""
+        measurements = (result.measurement for result in self._results.values())
+        sound = [m for m in measurements if m.time_us and not self._experience.is_wrong(self._signature, m.config)]
+        return sorted(sound, key=lambda measurement: (not measurement.final, measurement.time_us))
+
+    def _publish_podium(self) -> None:
+        self._experience.set_podium(self._plain_problem, [measurement.config for measurement in self._ranked()[:2]])
+
+    def _finalists(self) -> list[Values]:
+        """None while an earlier round has a winner. It loses that if all its kernels fail, here or elsewhere."""
+        if self.done == self.total and self._faults_seen == self._experience.fault_count:
+            return []
+        self._faults_seen = self._experience.fault_count
+        ranked = self._ranked()
+        if not ranked or ranked[0].final:
+            return []
+        times = [measurement.time_us or 0 for measurement in ranked[:_MOST_FINALISTS]]
+        count = max(_FEWEST_FINALISTS, sum(time_us <= times[0] * _CLOSE for time_us in times))
+        return [m.config for m in ranked[: _SIMULATOR_FINALISTS if self.setting.device.simulated else count]]
+
+
+def check_plan(plan: Tune, known_strategies: Sequence[str]) -> None:
+    if (name := plan.strategy or strategies.DEFAULT) not in known_strategies:
+        raise unknown("strategy", name, known_strategies)
+    if plan.budget is not None and plan.budget < 1:
+        raise InputError(f"The budget must be at least 1 config, not {plan.budget}.")
+    if plan.seconds is not None and not 0 < plan.seconds < math.inf:
+        raise InputError(f"The time for each problem must be more than 0 seconds, not {plan.seconds}.")
