@@ -6,7 +6,7 @@ import time
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 
-from tiletune.architectures import architecture
+from tiletune.architectures import find_arch
 from tiletune.errors import DeviceError, InputError, StorageError
 from tiletune.model.measurement import Measurement
 from tiletune.model.study import Event, Notice, Outcome, Progress, Run, Slot, Started, Study, Tune, slot
@@ -124,7 +124,7 @@ class _Coordinator:
 
     def _crew(self, lanes: Sequence[Lane], catalog: Catalog) -> Crew:
         study, device = self._study, lanes[0].bench.info
-        operator, arch = catalog.operator(study.operator), architecture(device.arch)
+        operator, arch = catalog.operator(study.operator), find_arch(device.arch)
         setting = Setting(study, catalog, operator, self._store, device, arch, self._inbox.put, self._halted)
         if isinstance(study.plan, Run):
             return Crew(setting, lanes, run_tasks(setting, study.plan, _problems(study)))

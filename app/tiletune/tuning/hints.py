@@ -1,30 +1,17 @@
 """Where a search starts: the winners of similar problems."""
 
-import math
 from collections.abc import Callable, Mapping, Sequence
 
 from tiletune.model.space import Space
 from tiletune.model.values import Values
+from tiletune.tuning.routing import distance
 
-# Another dtype, layout or mask counts as much as a size that is four times as large.
-_OTHER_CHOICE = 2.0
 _SIMILAR_PROBLEMS = 8
-
-
-def _distance(one: Values, other: Values) -> float:
-    total = 0.0
-    for key, value in one.items():
-        theirs = other.get(key)
-        if type(value) is int and type(theirs) is int and min(value, theirs) > 0:
-            total += abs(math.log2(value / theirs))
-        elif value != theirs:
-            total += _OTHER_CHOICE
-    return total
 
 
 def similar_winners(problem: Values, podiums: Mapping[Values, Sequence[Values]]) -> list[Values]:
     """From each problem's best configs: the winners, nearest problem first, and then the runners-up."""
-    nearest = sorted(podiums, key=lambda other: _distance(problem, other))[:_SIMILAR_PROBLEMS]
+    nearest = sorted(podiums, key=lambda other: distance(problem, other))[:_SIMILAR_PROBLEMS]
     return [config for place in (0, 1) for other in nearest for config in podiums[other][place : place + 1]]
 
 

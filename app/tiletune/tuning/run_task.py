@@ -10,12 +10,9 @@ from tiletune.model import rules
 from tiletune.model.measurement import Measurement, Provenance
 from tiletune.model.study import NamedConfig, Run
 from tiletune.model.values import Values
+from tiletune.tuning.routing import Router
 from tiletune.tuning.store import Result
 from tiletune.tuning.tasks import Setting, Task
-
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from tiletune.tuning.routing import Router
 
 
 def _series_names(names: Sequence[str]) -> list[str]:
@@ -31,17 +28,16 @@ def run_tasks(setting: Setting, plan: Run, problems: Sequence[Values]) -> list[T
     given = plan.configs if plan.configs or plan.registries else (NamedConfig("default", Values()),)
     names = _series_names([*(config.name for config in given), *(registry.name for registry in plan.registries)])
     configs = {name: config.config for name, config in zip(names, given, strict=False)}
-    routers = {}
-    for name, registry in zip(names[len(given) :], plan.registries, strict=True):
-        from tiletune.tuning.routing import Router
-
-        routers[name] = Router(registry, setting.catalog, setting.arch)
+    routers = {
+        name: Router(registry, setting.catalog, setting.arch, setting.device.name)
+        for name, registry in zip(names[len(given) :], plan.registries, strict=True)
+    }
     return [RunTask(setting, problem, configs, routers) for problem in problems]
 
 
 class RunTask(Task):
     def __init__(
-        self, setting: Setting, problem: Values, configs: Mapping[str, Values], routers: Mapping[str, "Router"]
+        self, setting: Setting, problem: Values, configs: Mapping[str, Values], routers: Mapping[str, Router]
     ) -> None:
         super().__init__(setting, problem)
         self._given = configs
@@ -62,7 +58,7 @@ class RunTask(Task):
                 if choice.entry is None:
                     self._unrouted[series] = choice.reason
                 else:
-                    self._configs[series] = Values(rules.complete(operator, arch, self.problem, choice.entry.config))
+                    self._configs[series] = Values(choice.config)
             self._job = Job(
                 operator=operator.name,
                 problem=Values(self.problem),

@@ -41,7 +41,8 @@ _SCHEMA = (
     "CREATE INDEX faults ON measurements (operator, kind) WHERE status = 'wrong'",
     f"PRAGMA user_version = {VERSION}",
 )
-_PUT = """INSERT INTO measurements (study, subject, slot, operator, kind, status, final, fingerprint, search, measurement)
+_PUT = """INSERT INTO measurements
+    (study, subject, slot, operator, kind, status, final, fingerprint, search, measurement)
     VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?) ON CONFLICT (subject, study, slot) DO UPDATE
     SET status = excluded.status, final = excluded.final, fingerprint = excluded.fingerprint,
         measurement = excluded.measurement"""
