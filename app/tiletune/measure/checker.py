@@ -1,0 +1,109 @@
+"""Launches the kernels of kernels/check/."""
+
+import ctypes
+from collections.abc import Sequence
+from ctypes import c_float, c_uint, c_uint64, c_void_p
+from typing import Any
+
+import numpy as np
+
+from tiletune.build.cache import Binary
+from tiletune.device.base import Device, Enqueue
+from tiletune.measure.memory import Region, flush_bytes
+from tiletune.model.launch import Launch, Source, ceil_div
+from tiletune.model.tensor import DTYPES, Array, Tolerance
+from tiletune.paths import KERNELS
+
+SOURCE = Source(
+    KERNELS / "check" / "check.hip",
+    ("find_damage", "set_copies", "read_through", *(f"compare_{dtype}" for dtype in DTYPES)),
+)
+
+# The three structs of check.hip.
+FINDINGS = np.dtype(
+    [(name, np.float32) for name in ("abs_error", "rel_error", "worst")]
+    + [(name, np.uint32) for name in ("wrong_copy_plus_one", "wrote_before", "wrote_after", "changed")]
+)
+
+
+class _Copies(ctypes.Structure):
+    _fields_ = [
+        ("first", c_void_p),
+        ("bytes", c_uint64),
+        ("stride", c_uint64),
+        ("lead_bytes", c_uint64),
+        ("guard_byte", c_uint),
+    ]
+
+
+class _Reference(ctypes.Structure):
+    _fields_ = [("values", c_void_p), ("scales", c_void_p), ("scale_run", c_uint64), ("rtol", c_float), ("atol", c_float)]
+
+
+_SLOTS = 256
+_GPU_THREADS = 256
+_BLOCKS_PER_UNIT = 8
+_LEAST_BLOCK_BYTES = 16_384
+
+
+def _copies(region: Region) -> _Copies:
+    return _Copies(region.address(), region.nbytes, region.stride, region.lead_bytes, region.guard_byte)
+
+
+class Checker:
+    """Each method prepares a launch. One that checks something reports to the `slot` of findings that it is given."""
+
+    def __init__(self, device: Device, binary: Binary) -> None:
+        self.device = device
+        self._module = device.load(binary)
+        self._findings = device.allocate((_SLOTS + 1) * FINDINGS.itemsize)
+        self.flush: list[Enqueue] = []
+        if nbytes := flush_bytes(device.info):
+            ballast = device.allocate(nbytes)
+            device.fill(ballast, 0, nbytes)
+            self.flush.append(self.read_through(ballast, nbytes))
+
+    def run(self, launches: Sequence[Enqueue]) -> None:
+        for launch in launches:
+            launch(self.device.stream)
+
+    def findings(self, launches: Sequence[Enqueue], slots: int) -> Array:
+        """Runs checks, and waits for what they found."""
+        found = np.empty(slots, FINDINGS)
+        self.device.fill(self._findings, 0, found.nbytes)
+        self.run(launches)
+        self.device.download(self._findings, found.view(np.uint8))
+        return found
+
+    def set_copies(self, region: Region, *, original: int = 0, byte: int = 0) -> Enqueue:
+        arguments = _copies(region), c_void_p(original), c_uint(byte)
+        return self._prepare("set_copies", region.nbytes, region.copies, arguments)
+
+    def find_damage(self, region: Region, slot: int, *, original: int = 0, kept: bool = False) -> Enqueue:
+        """Checks the guards, and if `kept` that each copy equals `original`, or with none is zero."""
+        kept_bytes = region.nbytes if kept else 0
+        arguments = _copies(region), c_void_p(original), c_uint64(kept_bytes), self._slot(slot)
+        return self._prepare("find_damage", kept_bytes + region.lead_bytes, region.copies, arguments)
+
+    def compare(
+        self, region: Region, slot: int, dtype: str, answer: int, scales: int, scale_run: int, tolerance: Tolerance
+    ) -> Enqueue:
+        reference = _Reference(answer, scales, scale_run, tolerance.rtol, tolerance.atol)
+        arguments = _copies(region), reference, self._slot(slot)
+        return self._prepare(f"compare_{dtype}", region.nbytes, region.copies, arguments)
+
+    def read_through(self, address: int, nbytes: int) -> Enqueue:
+        sink = c_void_p(self._findings + _SLOTS * FINDINGS.itemsize)
+        return self._prepare("read_through", nbytes, 1, (c_void_p(address), c_uint64(ceil_div(nbytes, 16)), sink))
+
+    def _slot(self, slot: int) -> c_void_p:
+        if slot >= _SLOTS:
+            raise ValueError(f"An operator can have at most {_SLOTS} tensors.")
+        return c_void_p(self._findings + slot * FINDINGS.itemsize)
+
+    def _prepare(self, entry: str, nbytes: int, copies: int, arguments: Sequence[Any]) -> Enqueue:
+        info = self.device.info
+        blocks = min(ceil_div(nbytes, _LEAST_BLOCK_BYTES), ceil_div(info.compute_units * _BLOCKS_PER_UNIT, copies))
+        # The simulator runs a block's threads one after another, and one alone reads memory in order.
+        threads = 1 if info.simulated else _GPU_THREADS
+        return self._module.prepare(Launch(entry, (max(blocks, 1), copies), (threads,), arguments))

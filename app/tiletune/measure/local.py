@@ -1,0 +1,281 @@
+"""A device of this machine, as a bench."""
+
+import math
+import os
+import threading
+import time
+from collections.abc import Mapping
+from concurrent.futures import CancelledError, Future, wait
+from contextlib import suppress
+from functools import cache, partial
+from pathlib import Path
+from typing import TypeVar
+
+from msgspec.structs import replace
+
+import tiletune
+from tiletune.architectures import find_arch
+from tiletune.build import builder
+from tiletune.build.cache import Binary
+from tiletune.build.report import completed
+from tiletune.build.targets import toolchain_for_device
+from tiletune.errors import BuildError, DeviceError, InputError, StoppedError, StorageError
+from tiletune.measure import checker, identity, references
+from tiletune.measure.bench import Job
+from tiletune.measure.child import POLL_S
+from tiletune.measure.faults import RefusedError, explain, log_of
+from tiletune.measure.memory import copy_count, flush_bytes, problem_bytes
+from tiletune.measure.messages import Measure, Verdict
+from tiletune.measure.preparer import Preparer
+from tiletune.measure.supervisor import Supervisor
+from tiletune.model import rules
+from tiletune.model.codec import digest
+from tiletune.model.hardware import DeviceInfo, size_text
+from tiletune.model.launch import Source
+from tiletune.model.measurement import Measurement, Method, Provenance, Work
+from tiletune.model.operator import AnyOperator
+from tiletune.model.values import Values
+from tiletune.plugins import Catalog
+
+T = TypeVar("T")
+
+
+def default_timeout_s(device: DeviceInfo, work: Work) -> float:
+    """Time for one call of a kernel that is a thousand times slower than a good one, or in the simulator fifty."""
+    if device.simulated:
+        return 20 + work.flops / 5e7 + work.bytes / 1e6
+    return 5 + work.flops / 5e11 + work.bytes / 2e9
+
+
+def _check_method(method: Method) -> None:
+    for name, value in ("rtol", method.rtol), ("atol", method.atol):
+        if value is not None and not 0 <= value < math.inf:
+            raise InputError(f"{name} must be a finite number, zero or above, not {value}.")
+    if method.timeout_s is not None and not method.timeout_s > 0:
+        raise InputError(f"The time-out must be above zero, not {method.timeout_s}.")
+
+
+def _doubts(measurement: Measurement) -> tuple[str, ...]:
+    """Rates that the card cannot reach. Only a cold cache makes its memory a limit."""
+    spec = measurement.device.spec
+    gbps = spec.gbps if spec and measurement.method.cache == "cold" else None
+    rates = (measurement.tflops, measurement.peak_tflops, "TFLOPS"), (measurement.gbps, gbps, "GB/s")
+    return tuple(
+        f"{rate:.0f} {unit} is above this device's peak of {peak:g}: the time or the count of work is wrong."
+        for rate, peak, unit in rates
+        if rate and peak and rate > peak
+    )
+
+
+class LocalBench:
+    """See `Bench`. Rules and builds run in this process, references in a second, and kernels in a third."""
+
+    def __init__(self, catalog: Catalog, device_info: DeviceInfo) -> None:
+        self.info = device_info
+        self._catalog = catalog
+        self._arch = find_arch(device_info.arch)
+        self._toolchain = toolchain_for_device(device_info)
+        self._compiler = self._toolchain.identity
+        self._builder = builder.Builder(self._toolchain)
+        self._builder.submit(checker.SOURCE, urgent=True)
+        # A bench serves one study, so it reads each file once.
+        self._python_digest = cache(lambda name: identity.python_digest(catalog.operator(name)))
+        self._source_digests: dict[tuple[object, ...], str] = {}
+        self._stopped = threading.Event()
+        self._supervisor = Supervisor(device_info, self._stopped)
+        self._preparer = Preparer(self._stopped)
+
+    @property
+    def worker_pid(self) -> int | None:
+        return self._supervisor.pid
+
+    def fingerprints(self, job: Job) -> list[str]:
+        operator, info = self._catalog.operator(job.operator), self.info
+        device = info.name, info.arch, info.simulated, info.compute_units, info.llc_bytes, info.driver
+        code = self._python_digest(job.operator), identity.method_digest(), self._compiler
+        common = digest(job.operator, job.problem, job.method, job.brief, device, code)
+        return [digest(common, config, self._recipe(operator, job.problem, config))[:32] for config in job.configs]
+
+    def look_ahead(self, job: Job) -> None:
+        # Whatever goes wrong here does so again in `measure`, which reports it.
+        with suppress(Exception):
+            operator = self._catalog.operator(job.operator)
+            problem, cases = operator.problem_type(job.problem), self._case_files(operator, job)
+            configs = [c for c in map(operator.config_type, job.configs) if rules.runnable(operator, self._arch, problem, c)]
+            if self._stopped.is_set() or (job.configs and not configs):
+                return
+            self._preparer.submit(job.operator, job.problem, cases)
+            for config in configs:
+                self._builder.submit(self._source(operator, job.problem, config))
+
+    def measure(self, job: Job) -> list[Measurement]:
+        if self._stopped.is_set():
+            raise StoppedError("Stopped.")
+        _check_method(job.method)
+        operator = self._catalog.operator(job.operator)
+        verdicts: dict[int, Verdict] = {}
+        sources = self._sources(operator, job, verdicts)
+        binaries: dict[int, Binary] = {}
+        work = Work(0, 0)
+        try:
+            work = self._work(operator, job.problem)
+            if sources:
+                self._run(operator, job, work, sources, binaries, verdicts)
+        except RefusedError as error:
+            for index in sources:
+                verdicts.setdefault(index, Verdict(index, error.status, str(error), error.details))
+        return [
+            self._measurement(operator, job, work, verdicts[index], sources.get(index), binaries.get(index))
+            for index in range(len(job.configs))
+        ]
+
+    def stop(self) -> None:
+        self._stopped.set()
+        self._builder.cancel()
+        self._supervisor.kill()
+
+    def close(self) -> None:
+        self.stop()
+        self._preparer.close()
+        self._supervisor.close()
+
+    def _source(self, operator: AnyOperator, problem: Values, config: Values) -> Source:
+        return operator.source(self._arch, operator.problem_type(problem).signature(), operator.config_type(config))
+
+    def _source_digest(self, source: Source) -> str:
+        key = source.path, *source.include_dirs
+        if key not in self._source_digests:
+            self._source_digests[key] = builder.source_digest(source)
+        return self._source_digests[key]
+
+    def _recipe(self, operator: AnyOperator, problem: Values, config: Values) -> object:
+        """All that goes into a config's build. One with no source is settled by the plugin's Python alone."""
+        try:
+            source = self._source(operator, problem, config)
+            return list(self._toolchain.flags(source)), list(source.entries), self._source_digest(source)
+        except Exception as error:
+            return type(error).__name__
+
+    def _sources(self, operator: AnyOperator, job: Job, verdicts: dict[int, Verdict]) -> dict[int, Source]:
+        """The source of each config that the rules allow. The others get their verdict."""
+        sources = {}
+        for index, config in enumerate(job.configs):
+            try:
+                if refusal := rules.refusal(operator, self._arch, operator.problem_type(job.problem), config):
+                    verdicts[index] = Verdict(index, *refusal)
+                else:
+                    sources[index] = self._source(operator, job.problem, config)
+            except Exception as error:
+                verdicts[index] = Verdict(index, "build_failed", explain(error), log_of(error))
+        return sources
+
+    def _work(self, operator: AnyOperator, problem: Values) -> Work:
+        try:
+            work = operator.work(operator.problem_type(problem))
+            return Work(int(work.flops), int(work.bytes))
+        except Exception as error:
+            raise RefusedError("crashed", explain(error), log_of(error)) from error
+
+    def _case_files(self, operator: AnyOperator, job: Job) -> dict[str, Path]:
+        """Refuses a problem that is too big, before any memory is spent on it."""
+        try:
+            tensors = operator.tensors(operator.problem_type(job.problem))
+            cases = references.case_files(operator, self._python_digest(job.operator), job.problem)
+            on_device = problem_bytes(tensors, copy_count(self.info, tensors, job.method), len(cases))
+        except Exception as error:
+            raise RefusedError("crashed", explain(error), log_of(error)) from error
+        host_memory = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")
+        for what, needed, owner, limit in (
+            ("Measuring this problem", on_device + flush_bytes(self.info), self.info.name, self.info.memory_bytes),
+            ("This problem's reference", references.host_bytes(tensors), "this machine", host_memory),
+        ):
+            if limit and needed > limit:
+                message = f"{what} needs {size_text(needed)} ({needed:,} bytes); {owner} has {size_text(limit)}."
+                raise RefusedError("unsupported", message)
+        return cases
+
+    def _wait(self, future: Future[T]) -> T:
+        while not self._stopped.is_set():
+            if future.done() or wait([future], POLL_S).done:
+                with suppress(CancelledError):
+                    return future.result()
+        raise StoppedError("Stopped.")
+
+    def _run(
+        self,
+        operator: AnyOperator,
+        job: Job,
+        work: Work,
+        sources: Mapping[int, Source],
+        binaries: dict[int, Binary],
+        verdicts: dict[int, Verdict],
+    ) -> None:
+        cases = self._case_files(operator, job)
+        prepare = partial(self._preparer.submit, job.operator, job.problem, cases, urgent=True)
+        prepared = prepare()
+        for index, build in {i: self._builder.submit(source, urgent=True) for i, source in sources.items()}.items():
+            try:
+                binaries[index] = self._wait(build)
+            except (StoppedError, StorageError):
+                raise
+            except Exception as error:
+                verdicts[index] = Verdict(index, "build_failed", explain(error), log_of(error))
+        if not binaries:
+            return
+        self._wait(prepared)
+        checks = self._checker()
+        made_from = {binary.path: sources[index] for index, binary in binaries.items()} | {checks.path: checker.SOURCE}
+        timeout_s = job.method.timeout_s or default_timeout_s(self.info, work)
+        request = Measure(job, dict(binaries), checks, cases, timeout_s)
+
+        def remake(path: Path) -> None:
+            if path not in made_from:
+                self._wait(prepare())
+                return
+            self._builder.forget(made_from[path])
+            rebuilt = self._wait(self._builder.submit(made_from[path], urgent=True))
+            if path == request.checker.path:
+                request.checker = rebuilt
+            request.binaries.update({index: rebuilt for index, old in request.binaries.items() if old.path == path})
+
+        verdicts |= self._supervisor.measure(request, remake)
+
+    def _checker(self) -> Binary:
+        try:
+            return self._wait(self._builder.submit(checker.SOURCE, urgent=True))
+        except BuildError as error:
+            raise DeviceError(f"No kernel can be verified on {self.info.id}. {error}", error.details) from error
+
+    def _measurement(
+        self, operator: AnyOperator, job: Job, work: Work, verdict: Verdict, source: Source | None, binary: Binary | None
+    ) -> Measurement:
+        resources = binary.resources if binary else None
+        if resources and verdict.block_threads:
+            resources = completed(resources, self._arch, verdict.shared_bytes, verdict.block_threads)
+        code = ""
+        if source:
+            with suppress(BuildError):
+                code = identity.combined(self._source_digest(source), self._python_digest(job.operator))
+        measurement = Measurement(
+            operator=job.operator,
+            problem=job.problem,
+            signature=operator.problem_type(job.problem).signature(),
+            config=job.configs[verdict.index],
+            provenance=Provenance(
+                device=self.info, compiler=self._compiler, source_digest=code, tiletune=tiletune.__version__
+            ),
+            method=job.method,
+            work=work,
+            status=verdict.status,
+            message=verdict.message,
+            log=verdict.log,
+            timing=verdict.timing,
+            checks=verdict.checks,
+            baseline=verdict.baseline,
+            resources=resources,
+            clocks=verdict.clocks,
+            build_s=binary.seconds if binary else 0,
+            build_path=str(binary.path) if binary else "",
+            measured_at=time.time(),
+        )
+        return replace(measurement, warnings=verdict.warnings + _doubts(measurement))

@@ -1,0 +1,70 @@
+"""What a worker keeps on its device from one job to the next."""
+
+from collections.abc import Callable, Mapping
+from functools import cached_property
+from pathlib import Path
+
+from tiletune.device.base import Device
+from tiletune.measure.baseline import Vendor
+from tiletune.measure.case import Case
+from tiletune.measure.checker import Checker
+from tiletune.measure.clocks import clock_reader
+from tiletune.measure.faults import MissingFileError, RefusedError
+from tiletune.measure.memory import copy_count, problem_bytes
+from tiletune.measure.messages import NOBODY, Measure, Reply, Step
+from tiletune.measure.trial import Trial
+from tiletune.model.hardware import size_text
+from tiletune.model.operator import TIMED_CASE, AnyOperator
+from tiletune.model.tensor import Tensor
+
+
+class Station:
+    """It holds one problem at a time, so its memory does not grow with the study."""
+
+    def __init__(self, device: Device, send: Callable[[Reply], None]) -> None:
+        self.device = device
+        self.send = send
+        self.read_clocks = clock_reader(device.info)
+        self.cases: dict[str, Case] = {}
+        self._checker: Checker | None = None
+        self._holding: tuple[Mapping[str, Path], int] | None = None
+
+    @cached_property
+    def vendor(self) -> Vendor:
+        return Vendor(self.device)
+
+    def measure(self, operator: AnyOperator, request: Measure) -> None:
+        self.send(Step(NOBODY, "while loading the problem"))
+        for binary in *request.binaries.values(), *([] if self._checker else [request.checker]):
+            if not binary.is_whole():
+                raise MissingFileError(binary.path)
+        checker = self._checker = self._checker or Checker(self.device, request.checker)
+        tensors = operator.tensors(operator.problem_type(request.job.problem))
+        copies = copy_count(self.device.info, tensors, request.job.method)
+        if self._holding != (request.cases, copies):
+            self._load(checker, request.cases, tensors, copies)
+        Trial(self, checker, operator, request, copies).run()
+
+    def restore(self) -> None:
+        """After a bad kernel nothing on the device is trusted, not even the reference."""
+        self.send(Step(NOBODY, "while restoring the problem"))
+        holding, self._holding = self._holding, None
+        for case in self.cases.values():
+            case.load()
+        self._holding = holding
+
+    def _load(self, checker: Checker, files: Mapping[str, Path], tensors: Mapping[str, Tensor], copies: int) -> None:
+        self._holding = None
+        while self.cases:
+            self.cases.popitem()[1].close()
+        needed, free = problem_bytes(tensors, copies, len(files)), self.device.free_bytes()
+        if needed > free:
+            raise RefusedError(
+                "unsupported",
+                f"Measuring this problem needs {size_text(needed)} ({needed:,} bytes); "
+                f"{self.device.info.name} has {size_text(free)} free.",
+            )
+        for name, path in files.items():
+            self.cases[name] = Case(checker, name, path, tensors, copies if name == TIMED_CASE else 1)
+            self.cases[name].load()
+        self._holding = files, copies
