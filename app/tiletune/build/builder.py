@@ -24,9 +24,9 @@ def source_digest(source: Source) -> str:
     return content_digest(read_closure([source.path, PRELUDE], include_dirs(source)))
 
 
-def build_key(toolchain: Toolchain, source: Source) -> str:
+def build_key(toolchain: Toolchain, source: Source, known_digest: str = "") -> str:
     flags = [toolchain.arch.name, *toolchain.flags(source)]
-    return digest(toolchain.identity, flags, list(source.entries), source_digest(source))[:32]
+    return digest(toolchain.identity, flags, list(source.entries), known_digest or source_digest(source))[:32]
 
 
 def build(toolchain: Toolchain, source: Source, cache: BuildCache | None = None) -> Binary:
@@ -79,6 +79,11 @@ class Builder:
                 self._threads += 1
                 threading.Thread(target=self._serve, name="tiletune-build", daemon=True).start()
             return result
+
+    def finished(self, source: Source) -> Future[Binary] | None:
+        """The build of `source`, if it has been tried."""
+        result = self._results.get(repr(source))
+        return result if result and result.done() and not result.cancelled() else None
 
     def forget(self, source: Source) -> None:
         """Makes the next `submit` look at the cache again, as when the binary's file has gone."""

@@ -52,7 +52,9 @@ class Candidate:
                 continue
             span = Region(0, nbytes, 1, WRITE_GUARD).span
             if span > (free := device.free_bytes()):
-                message = f"The kernel needs {size_text(span)} for {name}; {device.info.name} has {size_text(free)} free."
+                message = (
+                    f"The kernel needs {size_text(span)} for {name}; {device.info.name} has {size_text(free)} free."
+                )
                 raise RefusedError("unsupported", message)
             region = self._workspace[name] = Region(device.allocate(span), nbytes, 1, WRITE_GUARD)
             self._cleanup.callback(device.free, region.start)
@@ -68,7 +70,9 @@ class Candidate:
         return [self._module.prepare(launch) for launch in launches]
 
     def poison(self, case: Case, copies: int, *, again: bool = False) -> list[Enqueue]:
-        scratch = [self._checker.set_copies(self._workspace[_SCRATCH], byte=POISON)] if _SCRATCH in self._workspace else []
+        scratch = (
+            [self._checker.set_copies(self._workspace[_SCRATCH], byte=POISON)] if _SCRATCH in self._workspace else []
+        )
         return case.poison(copies, again=again) + scratch
 
     def inspector(self, case: Case, copies: int, preface: str = "") -> Callable[[], None]:
@@ -83,7 +87,9 @@ class Candidate:
 
         def inspect() -> None:
             findings = self._checker.findings(launches, len(names))
-            faults = [fault for name, found in zip(names, findings, strict=True) for fault in self._judge(case, name, found)]
+            faults = [
+                fault for name, found in zip(names, findings, strict=True) for fault in self._judge(case, name, found)
+            ]
             if faults:
                 raise WrongError(preface + " ".join(faults), tuple(self.checks.values()))
 

@@ -70,7 +70,9 @@ class Case:
             if tensor.output:
                 scales, count = self._scales[name]
                 used, run = replace(region, copies=copies), tensor.elements // count
-                launches.append(self._checker.compare(used, slot, tensor.dtype, original, scales, run, tolerances[name]))
+                launches.append(
+                    self._checker.compare(used, slot, tensor.dtype, original, scales, run, tolerances[name])
+                )
         return launches
 
     def download(self, name: str, copy: int) -> tuple[Array, Array, Array]:

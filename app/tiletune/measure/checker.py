@@ -37,7 +37,13 @@ class _Copies(ctypes.Structure):
 
 
 class _Reference(ctypes.Structure):
-    _fields_ = [("values", c_void_p), ("scales", c_void_p), ("scale_run", c_uint64), ("rtol", c_float), ("atol", c_float)]
+    _fields_ = [
+        ("values", c_void_p),
+        ("scales", c_void_p),
+        ("scale_run", c_uint64),
+        ("rtol", c_float),
+        ("atol", c_float),
+    ]
 
 
 _SLOTS = 256

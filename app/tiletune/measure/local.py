@@ -68,7 +68,10 @@ def _doubts(measurement: Measurement) -> tuple[str, ...]:
 
 
 class LocalBench:
-    """See `Bench`. Rules and builds run in this process, references in a second, and kernels in a third."""
+    """See `Bench`. Rules and builds run in this process, references in a second, and kernels in a third.
+
+    `fingerprints` and `look_ahead` may also be called from another thread while `measure` runs.
+    """
 
     def __init__(self, catalog: Catalog, device_info: DeviceInfo) -> None:
         self.info = device_info
@@ -93,7 +96,7 @@ class LocalBench:
         operator, info = self._catalog.operator(job.operator), self.info
         device = info.name, info.arch, info.simulated, info.compute_units, info.llc_bytes, info.driver
         code = self._python_digest(job.operator), identity.method_digest(), self._compiler
-        common = digest(job.operator, job.problem, job.method, job.brief, device, code)
+        common = digest(job.operator, job.problem, replace(job.method, baseline=False), device, code)
         return [digest(common, config, self._recipe(operator, job.problem, config))[:32] for config in job.configs]
 
     def look_ahead(self, job: Job) -> None:
@@ -101,7 +104,9 @@ class LocalBench:
         with suppress(Exception):
             operator = self._catalog.operator(job.operator)
             problem, cases = operator.problem_type(job.problem), self._case_files(operator, job)
-            configs = [c for c in map(operator.config_type, job.configs) if rules.runnable(operator, self._arch, problem, c)]
+            configs = [
+                c for c in map(operator.config_type, job.configs) if rules.runnable(operator, self._arch, problem, c)
+            ]
             if self._stopped.is_set() or (job.configs and not configs):
                 return
             self._preparer.submit(job.operator, job.problem, cases)
@@ -148,11 +153,14 @@ class LocalBench:
             self._source_digests[key] = builder.source_digest(source)
         return self._source_digests[key]
 
-    def _recipe(self, operator: AnyOperator, problem: Values, config: Values) -> object:
+    def _recipe(self, operator: AnyOperator, problem: Values, config: Values) -> str:
         """All that goes into a config's build. One with no source is settled by the plugin's Python alone."""
         try:
             source = self._source(operator, problem, config)
-            return list(self._toolchain.flags(source)), list(source.entries), self._source_digest(source)
+            # A file may be edited during a study, and a result must go by the version that it came from.
+            if (build := self._builder.finished(source)) is None:
+                return builder.build_key(self._toolchain, source, self._source_digest(source))
+            return builder.build_key(self._toolchain, source) if build.exception() else build.result().path.stem
         except Exception as error:
             return type(error).__name__
 
@@ -247,7 +255,13 @@ class LocalBench:
             raise DeviceError(f"No kernel can be verified on {self.info.id}. {error}", error.details) from error
 
     def _measurement(
-        self, operator: AnyOperator, job: Job, work: Work, verdict: Verdict, source: Source | None, binary: Binary | None
+        self,
+        operator: AnyOperator,
+        job: Job,
+        work: Work,
+        verdict: Verdict,
+        source: Source | None,
+        binary: Binary | None,
     ) -> Measurement:
         resources = binary.resources if binary else None
         if resources and verdict.block_threads:

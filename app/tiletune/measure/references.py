@@ -64,7 +64,9 @@ def prepare(operator: AnyOperator, request: Prepare) -> None:
         except StorageError:
             raise
         except MemoryError as error:
-            raise RefusedError("unsupported", f"This machine has too little memory for the reference. {error}") from None
+            raise RefusedError(
+                "unsupported", f"This machine has too little memory for the reference. {error}"
+            ) from None
         except Exception as error:
             message = f"{operator.name} could not make its {case} inputs and their reference. {explain(error)}"
             raise RefusedError("crashed", message, log_of(error)) from error

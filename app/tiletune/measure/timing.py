@@ -96,6 +96,8 @@ def take_turns(runners: Sequence[Runner], cutoff_us: float | None) -> None:
     for turn in range(max((runner.plan.samples for runner in runners), default=0)):
         vendors = [min(runner.samples_us) for runner in runners if runner.vendor and runner.samples_us]
         vendor_cutoff_us = _HOPELESS * min(vendors) if vendors else None
-        active = [runner for runner in runners if not runner.satisfied(vendor_cutoff_us if runner.vendor else cutoff_us)]
+        active = [
+            runner for runner in runners if not runner.satisfied(vendor_cutoff_us if runner.vendor else cutoff_us)
+        ]
         for place in range(len(active)):
             active[(turn + place) % len(active)].sample()

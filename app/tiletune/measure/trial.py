@@ -158,7 +158,9 @@ class Trial:
             return {}
         plan = Plan.of(self._device.info, self._job, self._copies)
         try:
-            graphs, reasons = self._station.vendor.graphs(self._operator, self._problem, self._timed, plan, self._cleanup)
+            graphs, reasons = self._station.vendor.graphs(
+                self._operator, self._problem, self._timed, plan, self._cleanup
+            )
         except Exception as error:
             self._device.synchronize()
             graphs, reasons = {}, [explain(error)]
