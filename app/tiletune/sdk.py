@@ -7,7 +7,7 @@ from tiletune.model import interchange, rules
 from tiletune.model.families import Family, PipelinedOperator
 from tiletune.model.hardware import Arch, size_text
 from tiletune.model.inputs import Inputs, in_parallel
-from tiletune.model.launch import Call, Launch, Source, TensorMap, Workspace, ceil_div
+from tiletune.model.launch import Call, Divisor, Launch, Source, TensorMap, Workspace, ceil_div
 from tiletune.model.measurement import Work
 from tiletune.model.operator import TIMED_CASE, Binding, Expected, Operator, Preset, Violation
 from tiletune.model.registry import Entry, Registry
@@ -26,6 +26,7 @@ __all__ = [
     "Binding",
     "Call",
     "Config",
+    "Divisor",
     "Entry",
     "Expected",
     "Family",

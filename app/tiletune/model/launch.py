@@ -1,9 +1,10 @@
 """What a plugin hands to the compiler and to the device."""
 
+import ctypes
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
 from tiletune.model.hardware import Arch
 from tiletune.model.tensor import Tensor
@@ -14,6 +15,17 @@ Dim3 = tuple[int, ...]
 
 def ceil_div(a: int, b: int) -> int:
     return -(-a // b)
+
+
+class Divisor(ctypes.Structure):
+    """A kernel argument that turns division into multiplication: `tt::Divisor` of kernels/tt/divisor.h."""
+
+    _fields_ = [("value", ctypes.c_uint32), ("multiplier", ctypes.c_uint32), ("shift", ctypes.c_uint32)]
+
+    @classmethod
+    def of(cls, value: int) -> Self:
+        shift = 31 + (value - 1).bit_length()
+        return cls(value, ceil_div(1 << shift, value), shift)
 
 
 @dataclass(frozen=True)
@@ -42,6 +54,14 @@ class TensorMap:
     box: tuple[int, ...]
     swizzle_bytes: int = 128
     l2_promotion_bytes: int = 128
+
+    @staticmethod
+    def takes(tensor: Tensor) -> bool:
+        """Whether the copy engine can address `tensor`: rows on 16 bytes, and strides that are above zero."""
+        outer = zip(tensor.shape[:-1], tensor.strides[:-1], strict=True)
+        return tensor.aligned(16) and all(
+            size == 1 or 0 < stride * tensor.element_bytes < 2**40 for size, stride in outer
+        )
 
 
 @dataclass(frozen=True)

@@ -104,6 +104,9 @@ class Tensor:
     def at(self, address: int) -> Self:
         return replace(self, address=address)
 
+    def transposed(self, *axes: int) -> Self:
+        return replace(self, shape=tuple(self.shape[a] for a in axes), strides=tuple(self.strides[a] for a in axes))
+
     def aligned(self, boundary: int, along: int = -1) -> bool:
         """Whether the axis `along` is contiguous, and every run along it starts on a multiple of `boundary` bytes."""
         along %= len(self.shape)

@@ -1,0 +1,53 @@
+// The copy engine (TMA): boxes of a tensor, to and from shared memory. Coordinates run from the fastest axis.
+#pragma once
+#include <tt/hopper/barrier.h>
+
+namespace tt::hopper {
+
+struct alignas(64) TensorMap {
+    unsigned char opaque[128];
+};
+
+// L2 eviction policies, as createpolicy encodes them for a fraction of 1.
+enum class Keep : uint64_t { normal = 0x1000000000000000, briefly = 0x12F0000000000000 };
+
+__device__ __forceinline__ void prefetch(const TensorMap& map) {
+    asm volatile("prefetch.tensormap [%0];" ::"l"(&map) : "memory");
+}
+
+#define TT_TMA_LOAD(rank) "cp.async.bulk.tensor." rank ".shared::cluster.global.mbarrier::complete_tx::bytes"
+
+// With more than one bit in `blocks`, the box lands at the same place in each of those blocks of the cluster.
+template <bool Multicast>
+__device__ __forceinline__ void load_box(uint32_t to, const TensorMap& map, Barrier landed, Keep keep, uint16_t blocks,
+                                         int x, int y, int z) {
+    if constexpr (Multicast)
+        asm volatile(TT_TMA_LOAD("3d") ".multicast::cluster.L2::cache_hint [%0], [%1, {%3, %4, %5}], [%2], %6, %7;"
+                     ::"r"(to), "l"(&map), "r"(landed.address), "r"(x), "r"(y), "r"(z), "h"(blocks),
+                     "l"(uint64_t(keep)) : "memory");
+    else
+        asm volatile(TT_TMA_LOAD("3d") ".L2::cache_hint [%0], [%1, {%3, %4, %5}], [%2], %6;"
+                     ::"r"(to), "l"(&map), "r"(landed.address), "r"(x), "r"(y), "r"(z), "l"(uint64_t(keep)) : "memory");
+}
+
+__device__ __forceinline__ void load_box(uint32_t to, const TensorMap& map, Barrier landed, Keep keep, int x, int y,
+                                         int z, int w) {
+    asm volatile(TT_TMA_LOAD("4d") ".L2::cache_hint [%0], [%1, {%3, %4, %5, %6}], [%2], %7;"
+                 ::"r"(to), "l"(&map), "r"(landed.address), "r"(x), "r"(y), "r"(z), "r"(w), "l"(uint64_t(keep))
+                 : "memory");
+}
+
+// Each thread that wrote shared memory calls this before the copy engine is told to read it.
+__device__ __forceinline__ void expose_to_copies() { asm volatile("fence.proxy.async.shared::cta;" ::: "memory"); }
+
+__device__ __forceinline__ void store_box(const TensorMap& map, uint32_t from, int x, int y, int z) {
+    asm volatile("cp.async.bulk.tensor.3d.global.shared::cta.bulk_group [%0, {%2, %3, %4}], [%1];\n"
+                 "cp.async.bulk.commit_group;" ::"l"(&map), "r"(from), "r"(x), "r"(y), "r"(z) : "memory");
+}
+
+// Returns when all but `Pending` of this thread's stores have read their source.
+template <int Pending> __device__ __forceinline__ void await_stores() {
+    asm volatile("cp.async.bulk.wait_group.read %0;" ::"n"(Pending) : "memory");
+}
+
+}  // namespace tt::hopper

@@ -1,0 +1,170 @@
+// Attention for Hopper. Each step starts Q K for one block of keys and P V for the block before, and computes the
+// softmax while P V runs. The steps run on from one tile into the next, so the matrix units never drain between tiles.
+#include "output.h"
+#include "producer.h"
+
+constexpr int kReadyBarrier = 1, kFirstTurnBarrier = 2;
+
+struct Consumer {
+    const Arguments& p;
+    const int warp;
+    Ring<Q_BUFFERS> q_ring{shared_base() + kQRingAt};
+    Ring<STAGES> k_ring{shared_base() + kKRingAt}, v_ring{shared_base() + kVRingAt};
+    Tile tile;
+    int last_visible[2], least_visible;
+    uint32_t q[Q_REGS ? 4 * kQkSteps : 1], weights[TILE_N / 4];
+    Scores scores;
+    Weighted out;
+    Softmax softmax;
+
+    // Warpgroups start their products in turn, so that one's softmax runs under another's products.
+    __device__ __forceinline__ void await_turn() const {
+        if constexpr (PINGPONG) named_wait(kFirstTurnBarrier + warp / 4, 256);
+    }
+
+    __device__ __forceinline__ void pass_turn() const {
+        if constexpr (PINGPONG) named_arrive(kFirstTurnBarrier + (warp / 4 + 1) % kConsumers, 256);
+    }
+
+    __device__ __forceinline__ void release_q() {
+        __syncwarp();
+        q_ring.release();
+        q_ring.advance();
+    }
+
+    __device__ __forceinline__ Tile await_tile() const {
+        q_ring.await_full();
+        return posted_tile(q_ring.stage);
+    }
+
+    __device__ __forceinline__ void enter(const Tile& next) {
+        tile = next;
+        softmax.reset();
+        const auto visible_from = [&](int row) {
+            return CAUSAL ? min(tile.last_key, tile.position + p.pack.quotient(row) + p.diagonal) : tile.last_key;
+        };
+        const int row = 16 * warp + threadIdx.x % 32 / 4;
+        last_visible[0] = visible_from(row), last_visible[1] = visible_from(row + 8);
+        least_visible = visible_from(16 * warp);
+        if constexpr (Q_REGS) {
+            const uint32_t rows = shared_base() + q_ring.stage * kQBytes + 16 * warp * kPanelRowBytes;
+#pragma unroll
+            for (int k = 0; k < kQkSteps; ++k) load_operand(q + 4 * k, rows + k / 4 * kQPanelBytes, k % 4);
+            pin(q);
+        }
+    }
+
+    __device__ __forceinline__ void start_scores() {
+        const Descriptor queries(shared_base() + q_ring.stage * kQBytes + warp / 4 * 64 * kPanelRowBytes);
+        const Descriptor keys(shared_base() + kKAt + k_ring.stage * kKBytes);
+        k_ring.await_full();
+        await_turn();
+        begin_products();
+#pragma unroll
+        for (int k = 0; k < kQkSteps; ++k) {
+            const int within = k % 4 * kStepBytes<true>;
+            const uint64_t key_step = keys.at(k / 4 * kKvPanelBytes + within);
+            if constexpr (Q_REGS) Wgmma<T, TILE_N>::run<0>(scores, q + 4 * k, key_step, k > 0);
+            else Wgmma<T, TILE_N>::run<0, 0>(scores, queries.at(k / 4 * kQPanelBytes + within), key_step, k > 0);
+        }
+        commit_products();
+    }
+
+    __device__ __forceinline__ void start_values() {
+        const Descriptor values(shared_base() + kVAt + v_ring.stage * kVBytes, kKvPanelBytes);
+        v_ring.await_full();
+        pin(out), pin(weights);
+        begin_products();
+#pragma unroll
+        for (int k = 0; k < TILE_N / 16; ++k)
+            Wgmma<T, kOutColumns>::run<1>(out, weights + 4 * k, values.at(k * kStepBytes<false>), true);
+        commit_products();
+    }
+
+    // `Pending` is 1 while a P V runs behind the scores. `step` counts the tile's blocks.
+    template <int Pending> __device__ __forceinline__ void finish_scores(int step) {
+        pass_turn();
+        await_products<Pending>();
+        pin(scores);
+        k_ring.release();
+        k_ring.advance();
+        if (kSchedule != Schedule::single && step == (Q_REGS ? 0 : tile.blocks - 1)) release_q();
+        const int first_key = (tile.last_block - step) * TILE_N;
+        if (first_key + TILE_N - 1 > least_visible)
+            Softmax::mask(scores, last_visible[0] - first_key, last_visible[1] - first_key);
+        softmax.weigh(scores, p.scale_log2);
+        pin(scores);
+    }
+
+    __device__ __forceinline__ void finish_values() {
+        await_products<0>();
+        pin(out), pin(weights);
+        v_ring.release();
+        v_ring.advance();
+    }
+
+    __device__ __forceinline__ void clear_out() {
+#pragma unroll
+        for (float& value : out) value = 0;
+    }
+
+    __device__ __forceinline__ void run() {
+        if (warp / 4 == kConsumers - 1) pass_turn();
+        enter(await_tile());
+        start_scores();
+        finish_scores<0>(0);
+        while (true) {
+            clear_out();
+            pack<T>(weights, scores);
+#pragma unroll 1
+            for (int step = 1; step < tile.blocks; ++step) {
+                start_scores();
+                start_values();
+                finish_scores<1>(step);
+                finish_values();
+                pack<T>(weights, scores);
+                softmax.rescale(out);
+            }
+            if constexpr (kSchedule == Schedule::single) break;
+            const Tile next = await_tile(), ending = tile;
+            if (next.blocks == 0) break;
+            const float ending_sum[2] = {softmax.sum[0], softmax.sum[1]};
+            enter(next);
+            start_scores();
+            start_values();
+            finish_scores<1>(0);
+            finish_values();
+            write_tile(p, ending, warp, out, ending_sum);
+        }
+        start_values();
+        finish_values();
+        if constexpr (SPLIT_KV > 1) merge_and_write(p, tile, warp, out, softmax);
+        else write_tile(p, tile, warp, out, softmax.sum);
+    }
+};
+
+extern "C" __global__ void __launch_bounds__(Team::threads, 1)
+    fmha(const __grid_constant__ TensorMap q, const __grid_constant__ TensorMap k, const __grid_constant__ TensorMap v,
+         const __grid_constant__ Arguments p) {
+    constexpr int ready_threads = 32 * (Team::consumer_warps + 1);
+    const int warp = warp_index();
+    if (warp == Team::consumer_warps) {
+        if (elected()) prefetch(k), prefetch(q), prefetch(v);
+        Ring<Q_BUFFERS>{shared_base() + kQRingAt}.init(Team::consumer_warps);
+        Ring<STAGES>{shared_base() + kKRingAt}.init(Team::consumer_warps);
+        Ring<STAGES>{shared_base() + kVRingAt}.init(Team::consumer_warps);
+        if (SPLIT_KV > 1 && elected()) Barrier{shared_base() + kPartialsLandedAt}.init(1);
+        publish_barriers();
+        __syncwarp();
+        named_arrive(kReadyBarrier, ready_threads);
+    }
+    if constexpr (SPLIT_KV > 1) cluster_arrive();
+    if (warp >= Team::consumer_warps) {
+        Team::become_producer();
+        if (warp == Team::consumer_warps && elected()) produce(q, k, v, p);
+    } else {
+        Team::become_consumer();
+        named_wait(kReadyBarrier, ready_threads);
+        Consumer{p, warp}.run();
+    }
+}

@@ -1,0 +1,6 @@
+"""The `hopper` pipeline: wgmma fed by the copy engine."""
+
+from tiletune_fmha.hopper.family import HopperFamily
+from tiletune_fmha.hopper.levers import HopperLevers
+
+__all__ = ["HopperFamily", "HopperLevers"]

@@ -1,0 +1,96 @@
+"""The hopper pipeline, as the FMHA operator sees it."""
+
+from collections.abc import Mapping, Sequence
+
+from tiletune.sdk import Arch, Call, Family, Grid, Launch, Scalar, Source, Space, Tensor, Violation, Workspace
+from tiletune_fmha.hopper import rules, runner
+from tiletune_fmha.hopper.levers import HopperLevers
+from tiletune_fmha.hopper.shortlist import MULTIPROCESSORS, TILES_N, Tiling, best_tilings
+from tiletune_fmha.levers import HOPPER
+from tiletune_fmha.problem import FmhaProblem
+
+_SHORTLIST = 8
+_BOTH = (False, True)
+
+
+def _tiling_for(problem: FmhaProblem, given: HopperLevers) -> Tiling:
+    """The likeliest tiling that agrees with `given`."""
+    for tiling in best_tilings(problem):
+        if all(given.get(name, value) == value for name, value in tiling._asdict().items()):
+            return tiling
+    return Tiling(128, 64, 1)
+
+
+def _reads_keys_once(problem: FmhaProblem, tiling: Tiling) -> bool:
+    return problem.seqlen_q * problem.group <= tiling.tile_m0
+
+
+def _variants(problem: FmhaProblem, tiling: Tiling) -> Grid:
+    axes: dict[str, Scalar | Sequence[Scalar]] = {"pipeline": "hopper", **tiling._asdict(), "q_regs": _BOTH}
+    if tiling.tile_m0 > 64:
+        axes["pingpong"] = _BOTH
+    if _reads_keys_once(problem, tiling):
+        axes |= {"stream_kv": _BOTH}
+    if tiling.blocks(problem) > MULTIPROCESSORS and problem.mask != "none":
+        axes["schedule"] = ("persistent", "dynamic")
+    else:
+        axes["lazy_rescale"] = _BOTH
+    return Grid.of(**axes)
+
+
+class HopperFamily(Family[FmhaProblem, HopperLevers]):
+    pipelines = HOPPER
+    config_type = HopperLevers
+
+    def offered(self, arch: Arch) -> Sequence[str]:
+        return HOPPER if "wgmma" in arch.features else ()
+
+    def defaults(self, arch: Arch, problem: FmhaProblem, given: HopperLevers) -> Mapping[str, Scalar]:
+        config = HopperLevers(_tiling_for(problem, given)._asdict()).replace(given)
+        tiling = Tiling(config.tile_m0, config.tile_n0, config.split_kv)
+        one_round = config.tile_m0 in rules.TILES_M and tiling.blocks(problem) <= MULTIPROCESSORS
+        schedule = "single" if one_round else "persistent" if problem.mask == "none" else "dynamic"
+        config = HopperLevers(schedule=schedule, q_regs=False).replace(config)
+
+        def fits(stages: int) -> bool:
+            """With room left for a second Q, where one is of use."""
+            return config.replace(stages=stages).shared_bytes(problem, 2**31) <= arch.shared_bytes
+
+        return config.replace(stages=next(filter(fits, (6, 4, 3)), 2))
+
+    def choices(self, arch: Arch, signature: FmhaProblem, config: HopperLevers) -> Mapping[str, Sequence[Scalar]]:
+        return {"tile_m0": rules.TILES_M, "tile_n0": TILES_N}
+
+    def violations(self, arch: Arch, signature: FmhaProblem, config: HopperLevers) -> Sequence[Violation]:
+        return rules.violations(arch, signature, config)
+
+    def unsupported(
+        self, arch: Arch, problem: FmhaProblem, config: HopperLevers, tensors: Mapping[str, Tensor]
+    ) -> str | None:
+        return rules.unsupported(problem, tensors)
+
+    def spaces(self, arch: Arch, problem: FmhaProblem) -> Mapping[str, Space]:
+        shortlist = [_variants(problem, tiling) for tiling in best_tilings(problem)[:_SHORTLIST]]
+        names = ("split_kv", "schedule", "pack_heads", "stream_kv", "pingpong", "q_regs", "lazy_rescale")
+        everything = Grid.of(
+            pipeline="hopper",
+            tile_m0=rules.TILES_M,
+            tile_n0=TILES_N,
+            **{name: HopperLevers.fields[name].values for name in names},
+        )
+        return {"default": Space.of(*shortlist), "hopper": Space.of(everything)}
+
+    def source(self, arch: Arch, signature: FmhaProblem, config: HopperLevers) -> Source:
+        return runner.source(arch, signature, config)
+
+    def launches(self, problem: FmhaProblem, config: HopperLevers, call: Call) -> Sequence[Launch]:
+        return [runner.launch(problem, config, call)]
+
+    def workspace(self, problem: FmhaProblem, config: HopperLevers, call: Call) -> Workspace:
+        return Workspace(counter_bytes=4 if config.get("schedule") == "dynamic" else 0)
+
+    def shared_bytes(self, arch: Arch, signature: FmhaProblem, config: HopperLevers) -> int:
+        return config.shared_bytes(signature, arch.shared_bytes)
+
+    def block_threads(self, arch: Arch, signature: FmhaProblem, config: HopperLevers) -> int:
+        return config.threads

@@ -1,0 +1,104 @@
+"""The hopper pipeline's levers, and the sizes that follow from them. hip/hopper/plan.h does the same sums."""
+
+from tiletune.sdk import Lever, ceil_div
+from tiletune_fmha.levers import HOPPER, CommonLevers
+from tiletune_fmha.problem import FmhaProblem
+
+PANEL = 64
+MAX_STAGES = 8
+_TILE_BYTES = 24
+_ONLY = {"pipeline": HOPPER}
+
+
+def padded(hdim: int) -> int:
+    return ceil_div(hdim, PANEL) * PANEL
+
+
+class HopperLevers(CommonLevers):
+    stages = Lever(
+        2,
+        "Blocks of K, and of V, that shared memory holds at once.",
+        values=(2, 3, 4, 6),
+        minimum=2,
+        maximum=MAX_STAGES,
+        group="Pipeline",
+        when=_ONLY,
+    )
+    split_kv = Lever(
+        1,
+        "Blocks of a cluster that share out one tile's keys, for problems with few tiles.",
+        values=(1, 2, 4, 8, 16),
+        maximum=16,
+        group="Schedule",
+        when=_ONLY,
+    )
+    schedule = Lever(
+        "persistent",
+        "A block takes a single tile, a fixed share of the tiles, or the next tile whenever it is free.",
+        values=("single", "persistent", "dynamic"),
+        group="Schedule",
+        when={"pipeline": HOPPER, "split_kv": (1,)},
+    )
+    pack_heads = Lever(
+        True, "The query heads of one KV head share a tile, and so its loads.", group="Schedule", when=_ONLY
+    )
+    stream_kv = Lever(
+        False, "K and V are the first to leave L2. It pays where they are read only once.", group="Schedule", when=_ONLY
+    )
+    pingpong = Lever(
+        True,
+        "Warpgroups take turns at the matrix units, so that one's softmax runs under another's products.",
+        group="Pipeline",
+        when={"pipeline": HOPPER, "tile_m0": (128, 192, 256)},
+    )
+    q_regs = Lever(False, "Q is read from shared memory once, and stays in registers.", group="Pipeline", when=_ONLY)
+    lazy_rescale = Lever(
+        True,
+        "The running maximum, and so the output, is updated only when it grows 256-fold.",
+        group="Pipeline",
+        when=_ONLY,
+    )
+
+    @property
+    def consumers(self) -> int:
+        return self.tile_m0 // 64
+
+    @property
+    def threads(self) -> int:
+        return 128 * self.consumers + (128 if self.consumers > 1 else 32)
+
+    @property
+    def takes_one_tile(self) -> bool:
+        return self.split_kv > 1 or self.schedule == "single"
+
+    def held_registers(self, signature: FmhaProblem) -> int:
+        """Registers in which each thread holds the output, the scores, the weights and perhaps Q."""
+        return (
+            padded(signature.hdim_v) // 2
+            + self.tile_n0 * 3 // 4
+            + (ceil_div(signature.hdim_q, 16) * 4 if self.q_regs else 0)
+        )
+
+    @property
+    def register_limit(self) -> int:
+        return {1: 224, 2: 208, 3: 136, 4: 92}[self.consumers]
+
+    def pack(self, problem: FmhaProblem) -> int:
+        """Query heads in one tile."""
+        return max(n for n in range(1, 65) if problem.group % n == 0) if self.pack_heads else 1
+
+    def _bytes_with(self, signature: FmhaProblem, q_buffers: int) -> int:
+        qk, v = padded(signature.hdim_q), padded(signature.hdim_v)
+        if self.split_kv > 1:
+            output = (self.split_kv - 1) * (v // 8 // self.split_kv + 1) * 128 * self.consumers * 16
+        else:
+            output = self.tile_m0 * PANEL * 2
+        tiles = q_buffers * self.tile_m0 * qk * 2 + self.stages * self.tile_n0 * (qk + v) * 2
+        return tiles + output + 16 * (q_buffers + 2 * self.stages) + 8 + q_buffers * _TILE_BYTES
+
+    def q_buffers(self, signature: FmhaProblem, limit: int) -> int:
+        """Two where the next tile's Q would otherwise wait for this one's last product, and they fit in `limit`."""
+        return 2 if not (self.takes_one_tile or self.q_regs) and self._bytes_with(signature, 2) <= limit else 1
+
+    def shared_bytes(self, signature: FmhaProblem, limit: int) -> int:
+        return self._bytes_with(signature, self.q_buffers(signature, limit))

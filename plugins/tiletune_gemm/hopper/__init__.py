@@ -1,0 +1,6 @@
+"""The `hopper` pipeline: wgmma fed by the copy engine."""
+
+from tiletune_gemm.hopper.family import HopperFamily
+from tiletune_gemm.hopper.levers import HopperLevers
+
+__all__ = ["HopperFamily", "HopperLevers"]

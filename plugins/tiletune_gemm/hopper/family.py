@@ -1,0 +1,101 @@
+"""The hopper pipeline, as the GEMM operator sees it."""
+
+from collections.abc import Iterator, Mapping, Sequence
+
+from tiletune.sdk import Arch, Call, Family, Grid, Launch, Scalar, Source, Space, Tensor, Violation, ceil_div
+from tiletune_gemm.hopper import rules, runner
+from tiletune_gemm.hopper.levers import MAX_STAGES, HopperLevers
+from tiletune_gemm.hopper.shortlist import MULTIPROCESSORS, Tiling, best_tilings
+from tiletune_gemm.levers import HOPPER
+from tiletune_gemm.problem import GemmProblem
+
+_SHORTLIST = 8
+_TILES_M = (16, 32, 64, 128, 192, 256)
+_TILES_N = tuple(range(16, 257, 16))
+
+
+def _tiling_for(problem: GemmProblem, given: HopperLevers) -> Tiling:
+    """The likeliest tiling that agrees with `given`."""
+    for tiling in best_tilings(problem):
+        if all(given.get(name, value) == value for name, value in tiling._asdict().items()):
+            return tiling
+    return Tiling(128, 128, 1)
+
+
+def _variants(problem: GemmProblem, tiling: Tiling) -> Iterator[Grid]:
+    tile_m, tile_n, split_k = tiling
+    axes: dict[str, Scalar | Sequence[Scalar]] = {"pipeline": "hopper", **tiling._asdict()}
+    axes["tile_k"] = 64 if tile_m + tile_n > 288 else (64, 128) if tile_m + tile_n > 96 else (128, 256)
+    if problem.m <= tile_m:
+        axes["stream_b"] = (False, True)
+    if split_k > 1:
+        yield Grid.of(**axes)
+        return
+    if tiling.blocks(problem) > MULTIPROCESSORS:
+        axes |= {"store": ("tma", "deferred") if problem.n % 8 == 0 else "vector", "raster": (8, 16)}
+    else:
+        axes["store"] = ("vector", "tma")
+    yield Grid.of(**axes, cluster_m=1, cluster_n=1)
+    if problem.k >= 1024 and tile_m >= 32:
+        tall = problem.m > tile_m and tile_n >= tile_m
+        yield Grid.of(**axes, cluster_m=2 if tall else 1, cluster_n=1 if tall else 2)
+
+
+class HopperFamily(Family[GemmProblem, HopperLevers]):
+    pipelines = HOPPER
+    config_type = HopperLevers
+
+    def offered(self, arch: Arch) -> Sequence[str]:
+        return HOPPER if "wgmma" in arch.features else ()
+
+    def defaults(self, arch: Arch, problem: GemmProblem, given: HopperLevers) -> Mapping[str, Scalar]:
+        config = HopperLevers(_tiling_for(problem, given)._asdict()).replace(given)
+        tile_m, tile_n = config.tile_m, config.tile_n
+        many_rounds = Tiling(tile_m, tile_n, 1).blocks(problem) > MULTIPROCESSORS
+        config = HopperLevers(
+            tile_k=64 if tile_m + tile_n > 128 else 128,
+            consumers=1 if tile_m <= 64 else 3 if tile_m == 192 else 2,
+            stages=2,
+            cluster_m=2 if many_rounds and ceil_div(problem.m, tile_m) % 2 == 0 else 1,
+            cluster_n=1,
+            store="tma" if many_rounds and problem.n % 8 == 0 else "vector",
+        ).replace(config)
+        deepest = (n for n in range(MAX_STAGES, 2, -1) if config.replace(stages=n).shared_bytes(0) <= arch.shared_bytes)
+        return config.replace(stages=next(deepest, 2))
+
+    def choices(self, arch: Arch, signature: GemmProblem, config: HopperLevers) -> Mapping[str, Sequence[Scalar]]:
+        return {"tile_m": _TILES_M, "tile_n": _TILES_N, "tile_k": (64, 128, 256)}
+
+    def violations(self, arch: Arch, signature: GemmProblem, config: HopperLevers) -> Sequence[Violation]:
+        return rules.violations(arch, signature, config)
+
+    def unsupported(
+        self, arch: Arch, problem: GemmProblem, config: HopperLevers, tensors: Mapping[str, Tensor]
+    ) -> str | None:
+        return rules.unsupported(problem, config, tensors)
+
+    def spaces(self, arch: Arch, problem: GemmProblem) -> Mapping[str, Space]:
+        shortlist = [grid for tiling in best_tilings(problem)[:_SHORTLIST] for grid in _variants(problem, tiling)]
+        everything = Grid.of(
+            pipeline="hopper",
+            tile_m=_TILES_M,
+            tile_n=_TILES_N,
+            tile_k=(64, 128, 256),
+            **{
+                name: HopperLevers.fields[name].values
+                for name in ("split_k", "cluster_m", "cluster_n", "store", "raster", "stream_b")
+            },
+        )
+        return {"default": Space.of(*shortlist), "hopper": Space.of(everything)}
+
+    def source(self, arch: Arch, signature: GemmProblem, config: HopperLevers) -> Source:
+        return runner.source(arch, signature, config)
+
+    def launches(self, problem: GemmProblem, config: HopperLevers, call: Call) -> Sequence[Launch]:
+        return [runner.launch(problem, config, call)]
+
+    def shared_bytes(self, arch: Arch, signature: GemmProblem, config: HopperLevers) -> int:
+        return config.shared_bytes(arch.shared_bytes)
+
+    def block_threads(self, arch: Arch, signature: GemmProblem, config: HopperLevers) -> int:
+        return config.threads

@@ -1,0 +1,112 @@
+"""The hopper pipeline's levers, and the sizes that follow from them. hip/hopper/plan.h does the same sums."""
+
+from tiletune.sdk import Lever, ceil_div
+from tiletune_gemm.levers import HOPPER, CommonLevers
+
+PANEL = 64
+MAX_STAGES = 16
+_ONLY = {"pipeline": HOPPER}
+_UNSPLIT = {"pipeline": HOPPER, "split_k": (1,)}
+
+
+class HopperLevers(CommonLevers):
+    consumers = Lever(
+        2,
+        "Warpgroups that multiply. They share out the tile's rows.",
+        values=(1, 2, 3),
+        maximum=3,
+        group="Waves",
+        when=_ONLY,
+    )
+    stages = Lever(
+        4,
+        "Slices of A and B that shared memory holds at once.",
+        values=(2, 3, 4, 5, 6, 8, 12, 16),
+        minimum=2,
+        maximum=MAX_STAGES,
+        group="Pipeline",
+        when=_ONLY,
+    )
+    cluster_m = Lever(
+        1,
+        "Blocks, one above the other, that share each load of B.",
+        values=(1, 2),
+        maximum=4,
+        group="Cluster",
+        when=_UNSPLIT,
+    )
+    cluster_n = Lever(
+        1, "Blocks, side by side, that share each load of A.", values=(1, 2), maximum=4, group="Cluster", when=_UNSPLIT
+    )
+    store = Lever(
+        "tma",
+        "How a tile reaches C: by the warps' own wide stores, by the copy engine, or by the copy engine during the "
+        "next tile's first steps.",
+        values=("vector", "tma", "deferred"),
+        group="Output",
+        when=_UNSPLIT,
+    )
+    raster = Lever(
+        16,
+        "Rows of tiles that blocks work down before the next column, so that L2 holds what they share.",
+        values=(1, 4, 8, 16, 32),
+        maximum=1024,
+        group="Schedule",
+        when=_ONLY,
+    )
+    stream_b = Lever(
+        False, "B is the first to leave L2. It pays where B is read only once.", group="Schedule", when=_ONLY
+    )
+
+    @property
+    def multicast(self) -> tuple[int, int]:
+        """cluster_m and cluster_n, which a split does without."""
+        return (self.cluster_m, self.cluster_n) if self.split_k == 1 else (1, 1)
+
+    @property
+    def uses_copy_engine_for_c(self) -> bool:
+        return self.split_k == 1 and self.store != "vector"
+
+    @property
+    def bands(self) -> int:
+        """Products of 64 rows that each consumer runs."""
+        return ceil_div(self.tile_m, 64 * self.consumers)
+
+    @property
+    def threads(self) -> int:
+        return 128 * self.consumers + (128 if self.consumers > 1 else 32)
+
+    @property
+    def accumulators(self) -> int:
+        """Registers in which each thread holds results."""
+        sums = self.bands * self.tile_n // 2
+        return sums * 3 // 2 if self.split_k == 1 and self.store == "deferred" else sums
+
+    @property
+    def accumulator_limit(self) -> int:
+        return 128 if self.consumers == 3 else 208
+
+    @property
+    def piece_columns(self) -> int:
+        return next((columns for columns in (64, 32) if self.tile_n % columns == 0), 16)
+
+    @property
+    def stage_bytes(self) -> int:
+        return (self.tile_m + self.tile_n) * self.tile_k * 2
+
+    def _bytes_with(self, store_buffers: int) -> int:
+        rows = min(self.tile_m, 64 * self.consumers)
+        if self.split_k > 1:
+            output = (self.split_k - 1) * self.tile_m * (self.tile_n // self.split_k) * 4
+        else:
+            output = rows * self.piece_columns * 2 * store_buffers
+        dropped_rows_end = self.stages * self.tile_m * self.tile_k * 2 + (64 - self.tile_m) * 128
+        return max(self.stages * self.stage_bytes + output + 16 * self.stages + 8, dropped_rows_end)
+
+    def store_buffers(self, limit: int) -> int:
+        """Staging buffers for each warp: as many as fit in `limit` bytes and divide the tile's pieces."""
+        pieces = self.bands * self.tile_n // self.piece_columns if self.uses_copy_engine_for_c else 1
+        return next((n for n in range(pieces, 1, -1) if pieces % n == 0 and self._bytes_with(n) <= limit), 1)
+
+    def shared_bytes(self, limit: int) -> int:
+        return self._bytes_with(self.store_buffers(limit))

@@ -1,0 +1,76 @@
+"""Which hopper configs can be built, and which problems they take."""
+
+from collections.abc import Iterator, Mapping
+
+from tiletune.sdk import Arch, Tensor, TensorMap, Violation, ceil_div, size_text
+from tiletune_gemm.hopper.levers import PANEL, HopperLevers
+from tiletune_gemm.hopper.runner import as_loaded
+from tiletune_gemm.problem import GemmProblem
+
+MAX_CLUSTER = 8
+
+
+def _shape_violations(signature: GemmProblem, c: HopperLevers) -> Iterator[Violation]:
+    if signature.dtype == "fp32":
+        yield Violation("hopper takes fp16 and bf16: wgmma has no true fp32.", ["pipeline"])
+    if c.tile_m % (64 * c.consumers) and not (c.tile_m in (16, 32) and c.consumers == 1):
+        message = (
+            f"tile_m={c.tile_m} is not 64 rows or a multiple for each of {c.consumers} consumers, nor 16 or 32 for one."
+        )
+        yield Violation(message, ["consumers", "tile_m"])
+    if c.tile_n % 16 or c.tile_n > 256:
+        yield Violation(f"tile_n={c.tile_n} must be a multiple of 16, up to 256.", ["tile_n"])
+    if c.tile_k % PANEL:
+        yield Violation(f"tile_k={c.tile_k} must be a multiple of {PANEL}, the width of a swizzled panel.", ["tile_k"])
+    if c.split_k > MAX_CLUSTER or c.tile_n % (8 * c.split_k):
+        message = f"split_k={c.split_k} must be at most {MAX_CLUSTER}, and share out tile_n={c.tile_n} in groups of 8."
+        yield Violation(message, ["split_k", "tile_n"])
+    cluster_m, cluster_n = c.multicast
+    operands = (
+        ("A", "tile_m", c.tile_m, "cluster_n", cluster_n, "r"),
+        ("B", "tile_n", c.tile_n, "cluster_m", cluster_m, "c"),
+    )
+    for major, (operand, tile, rows, cluster, sharers, along_k) in zip(signature.layout, operands, strict=False):
+        if major != along_k and rows % PANEL:
+            yield Violation(
+                f"{tile}={rows} must be a multiple of {PANEL} where {operand} is not contiguous along K.", [tile]
+            )
+        elif (rows if major == along_k else PANEL) % (8 * sharers):
+            yield Violation(
+                f"{cluster}={sharers} cannot share out the loads of {operand} in groups of 8 rows.", [cluster, tile]
+            )
+    if c.tile_m > 256:
+        yield Violation(f"tile_m={c.tile_m} is over 256, the most rows that one copy moves.", ["tile_m"])
+    if cluster_m * cluster_n > MAX_CLUSTER:
+        yield Violation(
+            f"A cluster has at most {MAX_CLUSTER} blocks, not {cluster_m}x{cluster_n}.", ["cluster_m", "cluster_n"]
+        )
+
+
+def violations(arch: Arch, signature: GemmProblem, c: HopperLevers) -> list[Violation]:
+    if found := list(_shape_violations(signature, c)):
+        return found
+    tile = f"tile {c.tile_m}x{c.tile_n}x{c.tile_k}"
+    if c.accumulators > c.accumulator_limit:
+        message = f"{tile} with {c.consumers} consumers holds {c.accumulators} results a thread; {c.accumulator_limit} fit in registers."
+        found.append(Violation(message, ["store", "consumers", "tile_n", "tile_m"]))
+    if (needed := c.shared_bytes(arch.shared_bytes)) > arch.shared_bytes:
+        message = f"{tile} with {c.stages} stages needs {size_text(needed)} of shared memory; {arch.name} has {size_text(arch.shared_bytes)}."
+        found.append(Violation(message, ["stages", "tile_k", "split_k"]))
+    return found
+
+
+def unsupported(problem: GemmProblem, c: HopperLevers, tensors: Mapping[str, Tensor]) -> str | None:
+    for name, tensor in zip("AB", as_loaded(problem, tensors), strict=True):
+        if not TensorMap.takes(tensor):
+            return f"hopper needs each row or column of {name} to start on 16 bytes, as the copy engine does."
+    if problem.n > 1 and tensors["c"].strides[2] != 1:
+        return "hopper needs the rows of C to be contiguous."
+    if c.uses_copy_engine_for_c and not (TensorMap.takes(tensors["c"]) and problem.n % 8 == 0):
+        return f"store={c.store} needs each row of C to start and end on 16 bytes; store=vector does not."
+    if (steps := ceil_div(problem.k, c.tile_k)) < c.split_k:
+        return f"k={problem.k} is {steps} steps of {c.tile_k}, too few for split_k={c.split_k}."
+    tiles = problem.batch * ceil_div(problem.m, c.tile_m) * ceil_div(problem.n, c.tile_n)
+    if max(problem.m, problem.n, problem.k, tiles * c.split_k) > 2**30:
+        return "hopper takes sizes, and counts of tiles, up to 2^30."
+    return None
