@@ -5,12 +5,12 @@ from typing import Any
 
 from tiletune.sdk import Array, Binding, Expected, InputError, Inputs, PipelinedOperator, Tensor, Work
 from tiletune_fmha import binding, reference
-from tiletune_fmha.levers import CommonLevers
+from tiletune_fmha.hopper import HopperFamily, HopperLevers
 from tiletune_fmha.problem import FmhaProblem
 from tiletune_fmha.suites import SUITES
 
 
-class FmhaConfig(CommonLevers):
+class FmhaConfig(HopperLevers):
     """Every pipeline's levers."""
 
 
@@ -19,7 +19,7 @@ class Fmha(PipelinedOperator[FmhaProblem, FmhaConfig]):
     title = "FMHA forward"
     problem_type = FmhaProblem
     config_type = FmhaConfig
-    families = ()
+    families = (HopperFamily(),)
     extra_cases = ("peaked",)
 
     def suites(self) -> Mapping[str, Sequence[FmhaProblem]]:
