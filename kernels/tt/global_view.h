@@ -46,12 +46,9 @@ template <class T, bool GuardRows = true, bool GuardCols = true> struct GlobalVi
         return run;
     }
 
-    template <bool Wide, int N> TT_INLINE void write(int row, int col, const Vec<Element, N>& run) const {
-        if constexpr (Wide || N == 1) {
-            if (contains(row, col)) run.write(address(row, col));
-        } else {
-            TT_UNROLL for (int i = 0; i < N; ++i) write<true>(row, col + i, run.template slice<1>(i));
-        }
+    // Only a wide view takes more than one element.
+    template <int N> TT_INLINE void write(int row, int col, const Vec<Element, N>& run) const {
+        if (contains(row, col)) run.write(address(row, col));
     }
 };
 
@@ -83,10 +80,10 @@ TT_INLINE void store(GlobalView<T, GuardRows, GuardCols> to, const Tile& from) {
     constexpr int run = global_run<Tile>;
     if (run == 1 || to.wide) {
         from.template each<run>(
-            [&](auto& fragment, int i, int r, int c) { to.template write<true>(r, c, fragment.template slice<run>(i)); });
+            [&](auto& fragment, int i, int r, int c) { to.write(r, c, fragment.template slice<run>(i)); });
     } else {
         from.each(
-            [&](auto& fragment, int i, int r, int c) { to.template write<true>(r, c, fragment.template slice<1>(i)); });
+            [&](auto& fragment, int i, int r, int c) { to.write(r, c, fragment.template slice<1>(i)); });
     }
 }
 

@@ -4,3 +4,4 @@
 #include <tt/operand_buffer.h>
 #include <tt/rows.h>
 #include <tt/schedule.h>
+#include <tt/write_back.h>

@@ -2,6 +2,13 @@
 #pragma once
 #include <tt/vec.h>
 
+// Caps a kernel's registers so that `blocks` blocks fit a compute unit. AMD counts waves on each of its four SIMDs.
+#if TT_NVIDIA
+#define TT_LAUNCH_BOUNDS(threads, blocks) __launch_bounds__(threads, blocks)
+#else
+#define TT_LAUNCH_BOUNDS(threads, blocks) __launch_bounds__(threads, ((threads) / TT_WAVE_SIZE * (blocks) + 3) / 4)
+#endif
+
 namespace tt {
 
 constexpr int wave_size = TT_WAVE_SIZE;

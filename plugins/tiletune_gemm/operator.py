@@ -10,11 +10,12 @@ import numpy as np
 from tiletune.sdk import DTYPES, Array, Binding, Expected, InputError, PipelinedOperator, Tensor, Tolerance, Work
 from tiletune_gemm import binding
 from tiletune_gemm.hopper import HopperFamily, HopperLevers
+from tiletune_gemm.portable import Portable, PortableLevers
 from tiletune_gemm.problem import GemmProblem
 from tiletune_gemm.suites import SUITES
 
 
-class GemmConfig(HopperLevers):
+class GemmConfig(HopperLevers, PortableLevers):
     """Every pipeline's levers."""
 
 
@@ -23,7 +24,7 @@ class Gemm(PipelinedOperator[GemmProblem, GemmConfig]):
     title = "GEMM"
     problem_type = GemmProblem
     config_type = GemmConfig
-    families = (HopperFamily(),)
+    families = (HopperFamily(), Portable())
 
     def suites(self) -> Mapping[str, Sequence[GemmProblem]]:
         return SUITES

@@ -1,0 +1,69 @@
+"""Values for the levers left out, chosen to suit those given. They never depend on a problem's sizes."""
+
+from functools import lru_cache
+
+from tiletune.sdk import Arch, Scalar, Values
+from tiletune_gemm.portable import footprint
+from tiletune_gemm.portable.footprint import FRAGMENT
+
+_WAVE_COUNTS = (1, 2, 3, 4, 6, 8)
+
+
+def _multiple_near(size: int, unit: int) -> int:
+    return max(unit, size // unit * unit)
+
+
+def _sums_per_lane(arch: Arch, dtype: str, pipeline: str) -> int:
+    """The accumulators that leave a lane room for its operands."""
+    if "mfma" in arch.features:
+        return 64
+    if dtype == "fp32" or (arch.family == "rdna3" and pipeline == "compv3"):
+        return 32 if pipeline == "compv3" else 64
+    return 128 if arch.vendor == "nvidia" else 64
+
+
+def _waves(arch: Arch, sums: int, known: dict[str, int]) -> tuple[int, int]:
+    """Enough waves to hold the sums and to fill four SIMDs, with as square a share of the tile as can be."""
+    tile_m, tile_n, wave_k = known["tile_m"], known["tile_n"], known.get("wave_k", 1)
+
+    def counts(axis: str) -> list[int]:
+        if f"wave_{axis}" in known:
+            return [known[f"wave_{axis}"]]
+        warp = known.get(f"warp_{axis}", 32 if known.get("warp_k", 16) % 16 and arch.wave_size == 64 else FRAGMENT)
+        return [count for count in _WAVE_COUNTS if known[f"tile_{axis}"] % (count * warp) == 0] or [1]
+
+    def cost(pair: tuple[int, int]) -> tuple[float, ...]:
+        lanes, waves = pair[0] * pair[1] * arch.wave_size, pair[0] * pair[1] * wave_k
+        too_many = lanes * wave_k > arch.max_threads
+        return too_many, max(tile_m * tile_n / lanes, sums), abs(waves - 4), tile_m / pair[0] + tile_n / pair[1]
+
+    return min(((m, n) for m in counts("m") for n in counts("n")), key=cost)
+
+
+@lru_cache(maxsize=4096)
+def defaults(arch: Arch, dtype: str, given: Values) -> dict[str, Scalar]:
+    pipeline = str(given["pipeline"])
+    known = {name: value for name, value in given.items() if isinstance(value, int)}
+    mfma = "mfma" in arch.features
+    fma = dtype == "fp32" and not mfma
+
+    for axis, size in ("m", 128), ("n", 64 if fma else 128):
+        unit = known.get(f"wave_{axis}", 1) * known.get(f"warp_{axis}", 32)
+        known.setdefault(f"tile_{axis}", _multiple_near(size, unit))
+    known["wave_m"], known["wave_n"] = _waves(arch, _sums_per_lane(arch, dtype, pipeline), known)
+    for axis in "mn":
+        known.setdefault(f"warp_{axis}", FRAGMENT if known[f"tile_{axis}"] % (32 * known[f"wave_{axis}"]) else 32)
+
+    wave_k = known.setdefault("wave_k", 1)
+    least = footprint.least_depth(arch, dtype, known["warp_m"], known["warp_n"])
+    # Twice MFMA's least depth makes 16-byte reads of 16-bit elements, and is gfx950's own.
+    warp_k = 2 * least if mfma and dtype != "fp32" else least
+    if "tile_k" not in known:
+        depth = 16 if dtype == "fp32" else 32
+        if footprint.buffer_bytes(dtype, pipeline, known["tile_m"], known["tile_n"], depth) > arch.shared_bytes:
+            depth, warp_k = depth // 2, least
+        known["tile_k"] = _multiple_near(depth, wave_k * known.get("warp_k", warp_k))
+    known.setdefault("warp_k", least if known["tile_k"] % (wave_k * warp_k) else warp_k)
+
+    pattern = known["wave_m"] * known["warp_m"] * known["wave_n"] * known["warp_n"]
+    return {**known, "epilogue": "cshuffle" if 4 * pattern <= arch.shared_bytes else "direct"}
