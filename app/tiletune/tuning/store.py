@@ -1,12 +1,13 @@
 """Studies and their measurements, in one SQLite file that several programs may share."""
 
 import gc
+import itertools
 import os
 import socket
 import sqlite3
 import threading
 import time
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, Literal, Self
@@ -15,18 +16,20 @@ import msgspec
 from msgspec import Struct
 
 from tiletune.errors import InputError, StorageError
-from tiletune.model.codec import decode_hook, digest, from_json, to_json
+from tiletune.model.codec import digest, from_json, to_json
 from tiletune.model.hardware import DeviceInfo
 from tiletune.model.measurement import Measurement
 from tiletune.model.study import Study
 from tiletune.model.values import Values
 from tiletune.paths import data_dir
+from tiletune.tuning.parts import joiner, split
 
 VERSION = 1
 _BUSY_S = 30
 _RECENT_FINALS = 3000
 
-# `subject` hashes the operator, the kind of device and the problem; `slot` the series and the config.
+# `subject` hashes the operator, the kind of device and the problem; `slot` names the config and the series.
+# `context` and `kernel` are rows of `parts`.
 _SCHEMA = (
     """CREATE TABLE studies (
         id INTEGER PRIMARY KEY AUTOINCREMENT, name TEXT NOT NULL, operator TEXT NOT NULL, started_at REAL NOT NULL,
@@ -34,7 +37,11 @@ _SCHEMA = (
     """CREATE TABLE measurements (
         id INTEGER PRIMARY KEY, study INTEGER NOT NULL REFERENCES studies ON DELETE CASCADE,
         subject TEXT NOT NULL, slot TEXT NOT NULL, operator TEXT NOT NULL, kind TEXT NOT NULL, status TEXT NOT NULL,
-        final INTEGER NOT NULL, fingerprint TEXT NOT NULL, search TEXT NOT NULL, measurement TEXT NOT NULL)""",
+        final INTEGER NOT NULL, fingerprint TEXT NOT NULL, search TEXT NOT NULL,
+        context INTEGER NOT NULL, kernel INTEGER NOT NULL, outcome TEXT NOT NULL)""",
+    """CREATE TABLE parts (
+        id INTEGER PRIMARY KEY, study INTEGER NOT NULL REFERENCES studies ON DELETE CASCADE, fields TEXT NOT NULL)""",
+    "CREATE INDEX parts_by_study ON parts (study)",
     "CREATE UNIQUE INDEX slots ON measurements (subject, study, slot)",
     "CREATE INDEX by_study ON measurements (study)",
     "CREATE INDEX finals ON measurements (operator, kind) WHERE final",
@@ -42,11 +49,13 @@ _SCHEMA = (
     f"PRAGMA user_version = {VERSION}",
 )
 _PUT = """INSERT INTO measurements
-    (study, subject, slot, operator, kind, status, final, fingerprint, search, measurement)
-    VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?) ON CONFLICT (subject, study, slot) DO UPDATE
+    (study, subject, slot, operator, kind, search, status, final, fingerprint, context, kernel, outcome)
+    VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?) ON CONFLICT (subject, study, slot) DO UPDATE
     SET status = excluded.status, final = excluded.final, fingerprint = excluded.fingerprint,
-        measurement = excluded.measurement"""
+        context = excluded.context, kernel = excluded.kernel, outcome = excluded.outcome"""
 
+# For each part that a running study has stored: its row, and the hash that it adds to a measurement's keys.
+_PartIds = dict[Struct, tuple[int, str]]
 State = Literal["running", "done", "stopped", "failed", "interrupted"]
 
 
@@ -76,6 +85,7 @@ class Store:
     def __init__(self, path: Path | None = None) -> None:
         self.path = path or data_dir() / "store.sqlite"
         self._lock = threading.RLock()
+        self._part_ids: dict[int, _PartIds] = {}
         with self._explained("open"):
             self.path.parent.mkdir(parents=True, exist_ok=True)
             self._db = sqlite3.connect(self.path, timeout=_BUSY_S, isolation_level=None, check_same_thread=False)
@@ -101,16 +111,13 @@ class Store:
             """SELECT id, name, operator, started_at, state, host, pid, devices,
             (SELECT count(*) FROM measurements WHERE measurements.study = studies.id) FROM studies ORDER BY id DESC"""
         )
+        records = []
         with self._explained("read"):
-            return [
-                StudyRecord(
-                    *head,
-                    "interrupted" if state == "running" and _has_ended(host, pid) else state,  # type: ignore[call-arg]
-                    count,
-                    from_json(devices, tuple[DeviceInfo, ...]),
-                )
-                for *head, state, host, pid, devices, count in rows
-            ]
+            for study_id, name, operator, started_at, state, host, pid, devices, count in rows:
+                now = "interrupted" if state == "running" and _has_ended(host, pid) else state
+                infos = from_json(devices, tuple[DeviceInfo, ...])
+                records.append(StudyRecord(study_id, name, operator, started_at, now, count, infos))
+        return records
 
     def study(self, study_id: int) -> Study:
         for (text,) in self._rows("SELECT study FROM studies WHERE id = ?", study_id):
@@ -120,10 +127,9 @@ class Store:
 
     def measurements(self, study_id: int) -> list[Measurement]:
         """In the order in which they were first taken."""
-        decoder = _decoder()
-        with self._explained("read"), _collector_paused():
-            rows = self._db.execute("SELECT measurement FROM measurements WHERE study = ? ORDER BY id", (study_id,))
-            return [decoder.decode(text) for (text,) in rows]
+        with self._reading() as join, _collector_paused():
+            query = "SELECT context, kernel, outcome FROM measurements WHERE study = ? ORDER BY id"
+            return list(itertools.starmap(join, self._db.execute(query, (study_id,))))
 
     def delete(self, study_id: int) -> None:
         with self._transaction():
@@ -141,46 +147,65 @@ class Store:
 
     def add(self, study_id: int, results: Iterable[Result]) -> None:
         """Commits all of `results` or none. Each replaces any that the study has in its slot."""
-        rows = [_row(study_id, result) for result in results]
-        with self._transaction():
-            try:
-                self._db.executemany(_PUT, rows)
-            except sqlite3.IntegrityError as error:
-                raise StorageError(f"Study {study_id} was deleted from {self.path} while it ran.") from error
+        with self._lock:
+            # The ids are put back only after a commit: a rollback undoes the rows that they name.
+            part_ids = self._part_ids.pop(study_id, {})
+            with self._transaction():
+                try:
+                    self._db.executemany(_PUT, [self._row(study_id, result, part_ids) for result in results])
+                except sqlite3.IntegrityError as error:
+                    raise StorageError(f"Study {study_id} was deleted from {self.path} while it ran.") from error
+            self._part_ids[study_id] = part_ids
 
     def finish(self, study_id: int, state: State) -> None:
         with self._transaction():
+            self._part_ids.pop(study_id, None)
             self._db.execute("UPDATE studies SET state = ? WHERE id = ?", (state, study_id))
 
     def history(self, operator: str, kind: str, problem: Values) -> list[list[Result]]:
         """Each study's results for one problem on one kind of device, newest study first."""
-        rows = self._rows(
-            """SELECT study, measurement, fingerprint, search FROM measurements
-            WHERE subject = ? AND fingerprint != '' ORDER BY study DESC, id""",
-            _short_digest(operator, kind, problem),
-        )
-        decoder = _decoder()
+        subject = _short_digest(operator, kind, problem)
         by_study: dict[int, list[Result]] = {}
-        with self._explained("read"):
-            for study_id, text, fingerprint, search in rows:
-                by_study.setdefault(study_id, []).append(Result(decoder.decode(text), fingerprint, search))
+        for study_id, result in self._results("subject = ? AND fingerprint != '' ORDER BY study DESC, id", subject):
+            by_study.setdefault(study_id, []).append(result)
         return list(by_study.values())
 
     def finalists(self, operator: str, kind: str) -> list[Result]:
         """Recent finalists on one kind of device, newest first."""
-        return self._results(
-            f"final AND operator = ? AND kind = ? ORDER BY id DESC LIMIT {_RECENT_FINALS}", operator, kind
-        )
+        condition = f"final AND operator = ? AND kind = ? ORDER BY id DESC LIMIT {_RECENT_FINALS}"
+        return [result for _, result in self._results(condition, operator, kind)]
 
     def wrong(self, operator: str, kind: str) -> list[Result]:
         """Every wrong answer seen on one kind of device."""
-        return self._results("status = 'wrong' AND operator = ? AND kind = ? AND fingerprint != ''", operator, kind)
+        condition = "status = 'wrong' AND operator = ? AND kind = ? AND fingerprint != ''"
+        return [result for _, result in self._results(condition, operator, kind)]
 
-    def _results(self, condition: str, *parameters: object) -> list[Result]:
-        rows = self._rows(f"SELECT measurement, fingerprint, search FROM measurements WHERE {condition}", *parameters)
-        decoder = _decoder()
-        with self._explained("read"):
-            return [Result(decoder.decode(text), fingerprint, search) for text, fingerprint, search in rows]
+    def _results(self, condition: str, *parameters: object) -> list[tuple[int, Result]]:
+        query = f"SELECT study, fingerprint, search, context, kernel, outcome FROM measurements WHERE {condition}"
+        with self._reading() as join:
+            rows = self._db.execute(query, parameters)
+            return [(study, Result(join(*parts), fingerprint, search)) for study, fingerprint, search, *parts in rows]
+
+    def _row(self, study_id: int, result: Result, part_ids: _PartIds) -> tuple[object, ...]:
+        taken, kind = result.measurement, result.measurement.device.kind
+        context, kernel, outcome = split(taken)
+        for part, identity in (context, (taken.operator, kind, taken.problem)), (kernel, (taken.config,)):
+            if part not in part_ids:
+                row = self._db.execute("INSERT INTO parts VALUES (NULL, ?, ?)", (study_id, to_json(part).decode()))
+                part_ids[part] = row.lastrowid or 0, _short_digest(*identity)
+        (context_id, subject), (kernel_id, config) = part_ids[context], part_ids[kernel]
+        keys = study_id, subject, config + taken.series, taken.operator, kind, result.search
+        return *keys, taken.status, taken.final, result.fingerprint, context_id, kernel_id, to_json(outcome).decode()
+
+    @contextmanager
+    def _reading(self) -> Iterator[Callable[[int, int, str], Measurement]]:
+        """One snapshot, which another program's writes do not disturb."""
+
+        def part(part_id: int) -> str:
+            return str(self._db.execute("SELECT fields FROM parts WHERE id = ?", (part_id,)).fetchone()[0])
+
+        with self._transaction("read", "BEGIN"):
+            yield joiner(part)
 
     def _rows(self, query: str, *parameters: object) -> list[Any]:
         with self._explained("read"):
@@ -218,10 +243,10 @@ class Store:
                 time.sleep(0.01)
 
     @contextmanager
-    def _transaction(self) -> Iterator[None]:
-        with self._explained("write to"):
+    def _transaction(self, verb: str = "write to", begin: str = "BEGIN IMMEDIATE") -> Iterator[None]:
+        with self._explained(verb):
             try:
-                self._db.execute("BEGIN IMMEDIATE")
+                self._db.execute(begin)
                 yield
                 self._db.execute("COMMIT")
             finally:
@@ -245,27 +270,6 @@ class Store:
 
 def _short_digest(*parts: object) -> str:
     return digest(*parts)[:24]
-
-
-def _row(study_id: int, result: Result) -> tuple[object, ...]:
-    taken = result.measurement
-    kind = taken.device.kind
-    keys = _short_digest(taken.operator, kind, taken.problem), _short_digest(taken.series, taken.config)
-    columns = taken.operator, kind, taken.status, taken.final, result.fingerprint, result.search
-    return study_id, *keys, *columns, to_json(taken).decode()
-
-
-def _decoder() -> msgspec.json.Decoder[Measurement]:
-    """Problems and configs recur thousands of times in a study, so each is made once and shared."""
-    known: dict[bytes, object] = {}
-
-    def shared(kind: type, value: Any) -> object:
-        key = msgspec.json.encode(value)
-        if (found := known.get(key)) is None:
-            found = known[key] = decode_hook(kind, value)
-        return found
-
-    return msgspec.json.Decoder(Measurement, dec_hook=shared)
 
 
 @contextmanager
