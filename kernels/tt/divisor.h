@@ -18,6 +18,13 @@ struct Divisor {
         dividend -= whole * value;
         return whole;
     }
+
+    // Chooses between values. A choice between two arguments' addresses would be a slow indexed load.
+    __device__ __forceinline__ Divisor unless(bool instead, Divisor other) const {
+        const uint32_t mask = -uint32_t(instead);
+        const auto pick = [mask](uint32_t own, uint32_t theirs) { return own + ((theirs - own) & mask); };
+        return {pick(value, other.value), pick(multiplier, other.multiplier), pick(shift, other.shift)};
+    }
 };
 
 }  // namespace tt

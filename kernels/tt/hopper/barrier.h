@@ -33,7 +33,7 @@ struct Barrier {
 
 // Makes new barriers visible to the copy engine and to the cluster.
 __device__ __forceinline__ void publish_barriers() {
-    asm volatile("fence.mbarrier_init.release.cluster;\nfence.proxy.async.shared::cta;" ::: "memory");
+    asm volatile("fence.mbarrier_init.release.cluster;" ::: "memory");
 }
 
 // One party's place in a ring. The producer fills a stage once it is empty; consumers read it once it is full.
@@ -45,11 +45,10 @@ template <int Stages> struct Ring {
     __device__ __forceinline__ Barrier full() const { return {barriers + stage * Barrier::bytes}; }
     __device__ __forceinline__ Barrier empty() const { return {barriers + (Stages + stage) * Barrier::bytes}; }
 
-    // Called by a whole warp.
+    // By one thread.
     __device__ __forceinline__ void init(uint32_t readers) const {
-        static_assert(Stages <= 16, "a lane sets up each barrier");
-        const uint32_t lane = threadIdx.x % 32;
-        if (lane < 2 * Stages) Barrier{barriers + lane * Barrier::bytes}.init(lane < Stages ? 1 : readers);
+#pragma unroll
+        for (int i = 0; i < 2 * Stages; ++i) Barrier{barriers + i * Barrier::bytes}.init(i < Stages ? 1 : readers);
     }
 
     __device__ __forceinline__ void await_full() const { full().wait(phase); }

@@ -4,6 +4,15 @@
 
 namespace tt::hopper {
 
+// The compiler would split a vector that has passed through a function's argument into four narrow stores.
+__device__ __forceinline__ void store_global(void* to, uint4 v) {
+    asm volatile("st.global.v4.b32 [%0], {%1, %2, %3, %4};" ::"l"(to), "r"(v.x), "r"(v.y), "r"(v.z), "r"(v.w));
+}
+
+__device__ __forceinline__ void store_global(void* to, uint32_t v) {
+    asm volatile("st.global.b32 [%0], %1;" ::"l"(to), "r"(v));
+}
+
 // The swizzle is the copy engine's for rows of this width, and free of bank conflicts both ways.
 template <int Columns> struct Staging {
     static_assert(Columns == 16 || Columns == 32 || Columns == 64, "a swizzle spans 32, 64 or 128 bytes");
@@ -26,17 +35,20 @@ template <int Columns> struct Staging {
                          "r"(pairs[4 * i + 2]), "r"(pairs[4 * i + 3]) : "memory");
     }
 
-    // Calls write(row, column, eight elements) for this lane's share.
+    // A lane drains `turns` vectors of eight elements, all at one column.
+    static constexpr int turns = Columns / 16;
+    static __device__ __forceinline__ int row(int turn) { return turn * (32 / vectors) + threadIdx.x % 32 / vectors; }
+    static __device__ __forceinline__ int column() { return threadIdx.x % vectors * 8; }
+
+    // Calls write(turn, vector) for each.
     template <class Write> __device__ __forceinline__ void drain(Write write) const {
-        const uint32_t lane = threadIdx.x % 32;
         __syncwarp();
-        uint4 held[Columns / 16];
+        uint4 held[turns];
 #pragma unroll
-        for (int i = 0; i < Columns / 16; ++i)
-            held[i] = shared_at<uint4>(vector_at(i * (32 / vectors) + lane / vectors, lane % vectors));
-#pragma unroll
-        for (int i = 0; i < Columns / 16; ++i) write(i * (32 / vectors) + lane / vectors, lane % vectors * 8, held[i]);
+        for (int turn = 0; turn < turns; ++turn) held[turn] = shared_at<uint4>(vector_at(row(turn), column() / 8));
         __syncwarp();
+#pragma unroll
+        for (int turn = 0; turn < turns; ++turn) write(turn, held[turn]);
     }
 };
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 
-from tiletune.sdk import Arch, Call, Family, Grid, Launch, Scalar, Source, Space, Tensor, Violation, Workspace
+from tiletune.sdk import Arch, Call, Family, Grid, Launch, Scalar, Source, Space, Tensor, Violation, Workspace, ceil_div
 from tiletune_fmha.hopper import rules, runner
 from tiletune_fmha.hopper.levers import HopperLevers
 from tiletune_fmha.hopper.shortlist import MULTIPROCESSORS, TILES_N, Tiling, best_tilings
@@ -56,7 +56,8 @@ class HopperFamily(Family[FmhaProblem, HopperLevers]):
             """With room left for a second Q, where one is of use."""
             return config.replace(stages=stages).shared_bytes(problem, 2**31) <= arch.shared_bytes
 
-        return config.replace(stages=next(filter(fits, (6, 4, 3)), 2))
+        useful = ceil_div(problem.seqlen_k, config.tile_n0 * config.split_kv) if one_round else 4
+        return config.replace(stages=next(filter(fits, range(min(useful, 6), 2, -1)), 2))
 
     def choices(self, arch: Arch, signature: FmhaProblem, config: HopperLevers) -> Mapping[str, Sequence[Scalar]]:
         return {"tile_m0": rules.TILES_M, "tile_n0": TILES_N}

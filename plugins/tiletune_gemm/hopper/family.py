@@ -60,7 +60,9 @@ class HopperFamily(Family[GemmProblem, HopperLevers]):
             cluster_n=1,
             store="tma" if many_rounds and problem.n % 8 == 0 else "vector",
         ).replace(config)
-        deepest = (n for n in range(MAX_STAGES, 2, -1) if config.replace(stages=n).shared_bytes(0) <= arch.shared_bytes)
+        rounds = ceil_div(Tiling(tile_m, tile_n, 1).blocks(problem), MULTIPROCESSORS)
+        useful = min(MAX_STAGES, rounds * ceil_div(problem.k, config.tile_k * config.split_k))
+        deepest = (n for n in range(useful, 2, -1) if config.replace(stages=n).shared_bytes(0) <= arch.shared_bytes)
         return config.replace(stages=next(deepest, 2))
 
     def choices(self, arch: Arch, signature: GemmProblem, config: HopperLevers) -> Mapping[str, Sequence[Scalar]]:

@@ -84,7 +84,7 @@ class HopperLevers(CommonLevers):
 
     @property
     def accumulator_limit(self) -> int:
-        return 128 if self.consumers == 3 else 208
+        return 128 if self.consumers == 3 else 192
 
     @property
     def piece_columns(self) -> int:

@@ -52,12 +52,12 @@ struct Consumer {
             for (int k = 0; k < kQkSteps; ++k) load_operand(q + 4 * k, rows + k / 4 * kQPanelBytes, k % 4);
             pin(q);
         }
+        k_ring.await_full();
     }
 
     __device__ __forceinline__ void start_scores() {
         const Descriptor queries(shared_base() + q_ring.stage * kQBytes + warp / 4 * 64 * kPanelRowBytes);
         const Descriptor keys(shared_base() + kKAt + k_ring.stage * kKBytes);
-        k_ring.await_full();
         await_turn();
         begin_products();
 #pragma unroll
@@ -94,6 +94,8 @@ struct Consumer {
             Softmax::mask(scores, last_visible[0] - first_key, last_visible[1] - first_key);
         softmax.weigh(scores, p.scale_log2);
         pin(scores);
+        // Waiting here also ends the basic block. Otherwise the assembler hoists the wait for P V above the softmax.
+        if (step + 1 < tile.blocks) k_ring.await_full();
     }
 
     __device__ __forceinline__ void finish_values() {
@@ -149,12 +151,14 @@ extern "C" __global__ void __launch_bounds__(Team::threads, 1)
     constexpr int ready_threads = 32 * (Team::consumer_warps + 1);
     const int warp = warp_index();
     if (warp == Team::consumer_warps) {
-        if (elected()) prefetch(k), prefetch(q), prefetch(v);
-        Ring<Q_BUFFERS>{shared_base() + kQRingAt}.init(Team::consumer_warps);
-        Ring<STAGES>{shared_base() + kKRingAt}.init(Team::consumer_warps);
-        Ring<STAGES>{shared_base() + kVRingAt}.init(Team::consumer_warps);
-        if (SPLIT_KV > 1 && elected()) Barrier{shared_base() + kPartialsLandedAt}.init(1);
-        publish_barriers();
+        if (elected()) {
+            prefetch(k), prefetch(q), prefetch(v);
+            Ring<Q_BUFFERS>{shared_base() + kQRingAt}.init(Team::consumer_warps);
+            Ring<STAGES>{shared_base() + kKRingAt}.init(Team::consumer_warps);
+            Ring<STAGES>{shared_base() + kVRingAt}.init(Team::consumer_warps);
+            if constexpr (SPLIT_KV > 1) Barrier{shared_base() + kPartialsLandedAt}.init(1);
+            publish_barriers();
+        }
         __syncwarp();
         named_arrive(kReadyBarrier, ready_threads);
     }

@@ -2,19 +2,30 @@
 #pragma once
 #include "softmax.h"
 
-// Writes a vector at a row and column of the tile, if that lies inside O.
-template <class Vector>
-__device__ __forceinline__ void write(const Arguments& p, const Tile& tile, int row, int column, Vector vector) {
-    const int offset = p.pack.take(row), position = tile.position + offset;
-    if (offset < p.tile_positions && position < p.seqlen_q && (HDIM_V == kOutColumns || column < HDIM_V))
-        *reinterpret_cast<Vector*>(p.o + tile.batch * p.o_batch_stride + (tile.head + row) * p.o_head_stride +
-                                   position * p.o_row_stride + column) = vector;
-}
+// One row of a tile, in O. It writes the vectors that lie inside O.
+struct OutputRow {
+    T* start;
+    bool present;
+
+    OutputRow() = default;
+    __device__ __forceinline__ OutputRow(const Arguments& p, const Tile& tile, int row) {
+        const int offset = p.pack.take(row), position = tile.position + offset;
+        present = offset < p.tile_positions && position < p.seqlen_q;
+        start = p.o + tile.batch * p.o_batch_stride + (tile.head + row) * p.o_head_stride + position * p.o_row_stride;
+    }
+
+    template <class Vector> __device__ __forceinline__ void write(int column, Vector vector) const {
+        if (present && (HDIM_V == kOutColumns || column < HDIM_V)) store_global(start + column, vector);
+    }
+};
 
 __device__ __forceinline__ void write_tile(const Arguments& p, const Tile& tile, int warp, const Weighted& out,
                                            const float (&sum)[2]) {
     const float scale[2] = {normaliser(quad_sum(sum[0])), normaliser(quad_sum(sum[1]))};
     const Piece staged{shared_base() + kOutputAt + warp * Piece::bytes};
+    OutputRow rows[Piece::turns];
+#pragma unroll
+    for (int turn = 0; turn < Piece::turns; ++turn) rows[turn] = {p, tile, 16 * warp + Piece::row(turn)};
 #pragma unroll
     for (int panel = 0; panel < kVPanels; ++panel) {
         const float* values = out + panel * kPanel / 2;
@@ -23,9 +34,7 @@ __device__ __forceinline__ void write_tile(const Arguments& p, const Tile& tile,
         for (int i = 0; i < kPanel / 4; ++i)
             pairs[i] = pack_pair<T>(values[2 * i] * scale[i % 2], values[2 * i + 1] * scale[i % 2]);
         staged.put(pairs);
-        staged.drain([&](int row, int column, uint4 vector) {
-            write(p, tile, 16 * warp + row, panel * kPanel + column, vector);
-        });
+        staged.drain([&](int turn, uint4 eight) { rows[turn].write(panel * kPanel + Piece::column(), eight); });
     }
 }
 
@@ -44,6 +53,8 @@ __device__ __forceinline__ void merge_and_write(const Arguments& p, const Tile& 
     for (int to = 0; to < SPLIT_KV; ++to)
         if (to != partials.rank)
             partials.send(to, kShareGroups, softmax.maximum[0], softmax.maximum[1], total[0], total[1]);
+    const int lane = threadIdx.x % 32;
+    const OutputRow rows[2] = {{p, tile, 16 * warp + lane / 4}, {p, tile, 16 * warp + lane / 4 + 8}};
     partials.await();
 
     float most[2] = {softmax.maximum[0], softmax.maximum[1]};
@@ -71,10 +82,9 @@ __device__ __forceinline__ void merge_and_write(const Arguments& p, const Tile& 
         }
     }
 
-    const int lane = threadIdx.x % 32;
     const float scale[2] = {normaliser(total[0]), normaliser(total[1])};
 #pragma unroll
     for (int i = 0; i < 4 * kShareGroups; i += 2)
-        write(p, tile, 16 * warp + lane / 4 + 8 * row_of(i), (partials.rank * kShareGroups + i / 4) * 8 + lane % 4 * 2,
-              pack_pair<T>(own[i] * scale[row_of(i)], own[i + 1] * scale[row_of(i)]));
+        rows[row_of(i)].write((partials.rank * kShareGroups + i / 4) * 8 + lane % 4 * 2,
+                              pack_pair<T>(own[i] * scale[row_of(i)], own[i + 1] * scale[row_of(i)]));
 }

@@ -62,7 +62,7 @@ struct Arguments {
 // Within a section the last queries come first: under a mask they are the longest, and short ones fill the tail.
 __device__ __forceinline__ Tile tile_of(const Arguments& p, int index) {
     const int section = p.section_tiles.take(index);
-    const int from_end = section < p.whole_sections ? p.section_units.take(index) : p.last_section_units.take(index);
+    const int from_end = p.section_units.unless(section >= p.whole_sections, p.last_section_units).take(index);
     int unit = section * p.section_units.value + index;
     const int batch = p.batch_units.take(unit), position = (p.query_tiles - 1 - from_end) * p.tile_positions;
     int last_key = p.seqlen_k - 1;

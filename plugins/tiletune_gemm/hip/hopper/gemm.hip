@@ -107,10 +107,12 @@ extern "C" __global__ void __launch_bounds__(Team::threads, 1)
     constexpr int ready = 1, ready_threads = 32 * (Team::consumer_warps + 1);
     const int warp = warp_index();
     if (warp == Team::consumer_warps) {
-        if (elected()) prefetch(b), prefetch(a);
-        Ring<STAGES>{shared_base() + kRingAt}.init(Team::consumer_warps * kSharers);
-        if (SPLIT_K > 1 && elected()) Barrier{shared_base() + kPartialsLandedAt}.init(1);
-        publish_barriers();
+        if (elected()) {
+            prefetch(b), prefetch(a);
+            Ring<STAGES>{shared_base() + kRingAt}.init(Team::consumer_warps * kSharers);
+            if constexpr (SPLIT_K > 1) Barrier{shared_base() + kPartialsLandedAt}.init(1);
+            publish_barriers();
+        }
         __syncwarp();
         // With no multicast, the first loads need not wait for any other warp.
         if constexpr (kSharers == 1) named_arrive(ready, ready_threads);

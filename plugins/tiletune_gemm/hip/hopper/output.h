@@ -8,21 +8,39 @@ __device__ __forceinline__ int first_row_of(int warp, int band) {
     return (warp / 4 * kBands + band) * 64 + warp % 4 * 16;
 }
 
-// Writes a vector of elements, as many of them as lie inside C.
-template <class Vector>
-__device__ __forceinline__ void write(const Arguments& p, int batch, int row, int column, Vector vector) {
-    constexpr int count = sizeof(Vector) / sizeof(T);
-    if (row >= p.m) return;
-    T* to = p.c + batch * p.c_batch_stride + row * p.c_row_stride + column;
-    if (p.c_aligned && column + count <= p.n) {
-        *reinterpret_cast<Vector*>(to) = vector;
-        return;
-    }
-    const uint32_t* pairs = reinterpret_cast<const uint32_t*>(&vector);
+// Kept out of line, so that the usual path stays short.
+__device__ __noinline__ void write_elements(T* to, int count, uint32_t x, uint32_t y, uint32_t z, uint32_t w) {
+    const uint32_t pairs[4] = {x, y, z, w};
 #pragma unroll
-    for (int i = 0; i < count; ++i)
-        if (column + i < p.n) reinterpret_cast<uint16_t*>(to)[i] = uint16_t(pairs[i / 2] >> i % 2 * 16);
+    for (int i = 0; i < 8; ++i)
+        if (i < count) reinterpret_cast<uint16_t*>(to)[i] = uint16_t(pairs[i / 2] >> i % 2 * 16);
 }
+
+// C from a tile's corner on. It writes as much of a vector as lies inside C.
+struct Window {
+    T* corner;
+    int64_t row_stride;
+    int rows, columns, aligned_columns;
+
+    __device__ __forceinline__ Window(const Arguments& p, Tile tile)
+        : corner(p.c + tile.batch * p.c_batch_stride + tile.row * p.c_row_stride + tile.column),
+          row_stride(p.c_row_stride), rows(p.m - tile.row), columns(p.n - tile.column),
+          aligned_columns(p.c_aligned ? columns : 0) {}
+
+    __device__ __forceinline__ void write(int row, int column, uint4 eight) const {
+        T* to = corner + row * row_stride + column;
+        if (row >= rows) return;
+        if (column + 8 <= aligned_columns) store_global(to, eight);
+        else write_elements(to, columns - column, eight.x, eight.y, eight.z, eight.w);
+    }
+
+    __device__ __forceinline__ void write(int row, int column, uint32_t two) const {
+        T* to = corner + row * row_stride + column;
+        if (row >= rows) return;
+        if (column + 2 <= aligned_columns) store_global(to, two);
+        else write_elements(to, min(columns - column, 2), two, 0, 0, 0);
+    }
+};
 
 // A finished tile, rounded and held in registers. A warp writes its rows a piece at a time.
 struct Output {
@@ -67,18 +85,19 @@ private:
     __device__ __forceinline__ void write_piece(int piece) {
         static_assert(pieces % STORE_BUFFERS == 0, "each tile starts on the first buffer");
         const int band = piece / band_pieces, offset = piece % band_pieces * kPieceColumns;
-        const int row = tile.row + first_row_of(warp, band), column = tile.column + offset;
+        const int row = first_row_of(warp, band);
         const Piece staged{shared_base() + kOutputAt + (warp * STORE_BUFFERS + piece % STORE_BUFFERS) * Piece::bytes};
         if constexpr (kStore == Store::vector) {
             staged.put(pairs[band] + offset / 4);
-            staged.drain([&](int r, int c, uint4 vector) { write(p, tile.batch, row + r, column + c, vector); });
+            const Window window(p, tile);
+            staged.drain([&](int i, uint4 eight) { window.write(row + Piece::row(i), offset + Piece::column(), eight); });
         } else {
             await_stores<STORE_BUFFERS - 1>();
             __syncwarp();
             staged.put(pairs[band] + offset / 4);
             expose_to_copies();
             __syncwarp();
-            if (threadIdx.x % 32 == 0) store_box(map, staged.address, column, row, tile.batch);
+            if (threadIdx.x % 32 == 0) store_box(map, staged.address, tile.column + offset, tile.row + row, tile.batch);
         }
     }
 };
@@ -93,6 +112,7 @@ __device__ __forceinline__ void reduce_and_write(const Arguments& p, const Accum
     float own[kBands][4 * groups];
 #pragma unroll
     for (int band = 0; band < kBands; ++band) partials.scatter(sums[band], own[band], band * groups);
+    const Window window(p, tile);
     partials.await();
     const int lane = threadIdx.x % 32;
 #pragma unroll
@@ -104,9 +124,9 @@ __device__ __forceinline__ void reduce_and_write(const Arguments& p, const Accum
             const float4 part = partials.received(other, slot);
             sum[0] += part.x, sum[1] += part.y, sum[2] += part.z, sum[3] += part.w;
         }
-        const int row = tile.row + first_row_of(warp, band) + lane / 4;
-        const int column = tile.column + (partials.rank * groups + group) * 8 + lane % 4 * 2;
-        write(p, tile.batch, row, column, pack_pair<T>(sum[0], sum[1]));
-        write(p, tile.batch, row + 8, column, pack_pair<T>(sum[2], sum[3]));
+        const int row = first_row_of(warp, band) + lane / 4;
+        const int column = (partials.rank * groups + group) * 8 + lane % 4 * 2;
+        window.write(row, column, pack_pair<T>(sum[0], sum[1]));
+        window.write(row + 8, column, pack_pair<T>(sum[2], sum[3]));
     }
 }

@@ -60,7 +60,7 @@ struct Tile {
 __device__ __forceinline__ Tile tile_of(const Arguments& p, int patch) {
     const int batch = p.matrix_patches.take(patch);
     const int strip = p.strip_patches.take(patch);
-    int column = strip < p.whole_strips ? p.strip_rows.take(patch) : p.last_strip_rows.take(patch);
+    int column = p.strip_rows.unless(strip >= p.whole_strips, p.last_strip_rows).take(patch);
     if (strip % 2) column = p.patches_n - 1 - column;
     const int row = strip * p.strip_rows.value + patch, rank = blockIdx.x % kSharers;
     return {batch, (row * CLUSTER_M + rank % CLUSTER_M) * TILE_M, (column * CLUSTER_N + rank / CLUSTER_M) * TILE_N};
