@@ -1,0 +1,98 @@
+"""Code objects for AMD GPUs."""
+
+import re
+import tempfile
+from collections.abc import Sequence
+from pathlib import Path
+
+from tiletune.build.builder import PRELUDE
+from tiletune.build.clang import Clang, rocm_clang, run, zig_clang
+from tiletune.build.toolchain import Compiled, checked_identifier, include_dirs, macro_flags
+from tiletune.errors import BuildError
+from tiletune.model.hardware import Arch
+from tiletune.model.kernel import Resources
+from tiletune.model.launch import Source
+from tiletune.paths import KERNELS
+
+# Every runtime of ROCm 6 and 7 loads version 5; clang's default, 6, needs ROCm 6.4.
+_CODE_OBJECT = "-mcode-object-version=5"
+
+
+def _symbol(source: Source, entry: str, assembly: str) -> str:
+    kernels: list[str] = re.findall(r"^\s*\.amdhsa_kernel (\S+)", assembly, re.MULTILINE)
+    if checked_identifier(entry) in kernels:
+        return entry
+    mangled = re.compile(rf"_Z(L?{len(entry)}{entry}|N\w+?{len(entry)}{entry}E)")
+    matches = [kernel for kernel in kernels if mangled.match(kernel)]
+    if len(matches) != 1:
+        count = "several __global__ functions" if matches else "no __global__ function"
+        raise BuildError(f"{source.path.name} has {count} called {entry}.")
+    return matches[0]
+
+
+def _resources(assembly: str, symbol: str) -> Resources:
+    records = re.split(r"^  - ", assembly.rpartition("amdhsa.kernels:")[2], flags=re.MULTILINE)
+    record = next(record for record in records if f" {symbol}.kd\n" in record)
+    numbers = {key: int(value) for key, value in re.findall(r"\.(\w+): +(\d+)$", record, re.MULTILINE)}
+    return Resources(
+        registers=numbers["vgpr_count"],
+        scalar_registers=numbers["sgpr_count"],
+        spill_bytes=numbers["private_segment_fixed_size"],
+        shared_bytes=numbers["group_segment_fixed_size"],
+        block_threads=numbers["max_flat_workgroup_size"],
+    )
+
+
+class AmdClang:
+    """ROCm's clang where it is installed and knows `arch`, else ziglang's."""
+
+    suffix = ".hsaco"
+
+    def __init__(self, arch: Arch) -> None:
+        self.arch = arch
+        self._clang: Clang = rocm_clang(arch.name) or zig_clang()
+
+    @property
+    def identity(self) -> str:
+        return self._clang.identity
+
+    def flags(self, source: Source) -> Sequence[str]:
+        target = [f"--offload-arch={self.arch.name}", "--offload-device-only", "--no-gpu-bundle-output", _CODE_OBJECT]
+        # Kernels read memory through whichever vector type suits the access.
+        language = ["-x", "hip", "-std=c++20", "-O3", "-fno-strict-aliasing", "-munsafe-fp-atomics"]
+        headers = [] if source.rocm_headers else ["-nogpuinc", "-nogpulib", "-nostdinc"]
+        return [*language, *target, *headers, *macro_flags(source, self.arch)]
+
+    def compile(self, source: Source) -> Compiled:
+        with tempfile.TemporaryDirectory(prefix="tiletune-") as name:
+            folder = Path(name)
+            assembly, log = self._translate(source, folder)
+            symbols = {entry: _symbol(source, entry, assembly) for entry in source.entries}
+            # ziglang's clang cannot start its own linker, so the steps are taken one by one.
+            target = ("-target", "amdgcn-amd-amdhsa", f"-mcpu={self.arch.name}", _CODE_OBJECT)
+            run(source, folder, *self._clang.compiler, *target, "-c", "kernel.s", "-o", "kernel.o")
+            run(source, folder, *self._clang.linker, "-shared", "--no-undefined", "kernel.o", "-o", "kernel.hsaco")
+            resources = _resources(assembly, symbols[source.entries[0]])
+            return Compiled((folder / "kernel.hsaco").read_bytes(), symbols, resources, log)
+
+    def assembly(self, source: Source) -> str:
+        with tempfile.TemporaryDirectory(prefix="tiletune-") as name:
+            return self._translate(source, Path(name))[0]
+
+    def _translate(self, source: Source, folder: Path) -> tuple[str, str]:
+        options = [*self.flags(source), *self._headers(source), "-fuse-cuid=none"]
+        log = run(source, folder, *self._clang.compiler, *options, "-S", source.path.absolute(), "-o", "kernel.s")
+        return (folder / "kernel.s").read_text(errors="replace"), log
+
+    def _headers(self, source: Source) -> list[str]:
+        search = [f"-I{path.absolute()}" for path in include_dirs(source) if path != KERNELS]
+        if not source.rocm_headers:
+            return [*search, f"-I{KERNELS}", "-include", str(PRELUDE)]
+        rocm = self._clang.rocm
+        if rocm is None:
+            raise BuildError(
+                f"{source.path.name} asks for ROCm's own headers, but no ROCm whose clang knows {self.arch.name} "
+                "was found. Install it, or set ROCM_PATH."
+            )
+        own = [f"--rocm-path={rocm}", "-isystem", str(rocm / "include"), "-include", "hip/hip_runtime.h"]
+        return [*search, *own, "-idirafter", str(KERNELS)]

@@ -1,0 +1,83 @@
+"""Finding and running clang and lld: ROCm's, or those inside the ziglang package."""
+
+import importlib.metadata
+import importlib.util
+import os
+import subprocess
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from functools import cache
+from pathlib import Path
+
+from tiletune.build.toolchain import failure
+from tiletune.errors import BuildError
+from tiletune.model.launch import Source
+
+# These would add to the headers or options behind the back of the cache's key.
+_IGNORED_VARIABLES = ("CPATH", "C_INCLUDE_PATH", "CPLUS_INCLUDE_PATH", "CCC_OVERRIDE_OPTIONS")
+
+
+@dataclass(frozen=True)
+class Clang:
+    """`compiler` and `linker` are the starts of command lines. `rocm` is the installation that they belong to."""
+
+    identity: str
+    compiler: tuple[str, ...]
+    linker: tuple[str, ...]
+    rocm: Path | None = None
+
+
+def _execute(command: Sequence[str | Path], folder: Path | None = None) -> subprocess.CompletedProcess[str]:
+    environment = {name: value for name, value in os.environ.items() if name not in _IGNORED_VARIABLES}
+    return subprocess.run(
+        command, cwd=folder, env=environment, stdin=subprocess.DEVNULL, capture_output=True, text=True, errors="replace"
+    )
+
+
+def run(source: Source, folder: Path, *command: str | Path) -> str:
+    """Runs one step of building `source`, in `folder`, and returns its warnings."""
+    try:
+        result = _execute(command, folder)
+    except OSError as error:
+        raise BuildError(f"Could not run {command[0]}: {error.strerror}.") from error
+    if result.returncode != 0:
+        raise failure(source, result.stderr or f"error: {command[0]} ended with status {result.returncode}")
+    return result.stderr
+
+
+@cache
+def zig_clang() -> Clang:
+    package = importlib.util.find_spec("ziglang")
+    if package is None or package.origin is None:
+        raise BuildError("The simulator and AMD builds need the clang in the ziglang package. Run: pip install ziglang")
+    # `python -m ziglang` would start an interpreter for every step.
+    zig = str(Path(package.origin).with_name("zig"))
+    return Clang(f"ziglang {importlib.metadata.version('ziglang')}", (zig, "clang"), (zig, "ld.lld"))
+
+
+def rocm_roots() -> Iterator[Path]:
+    """Folders where ROCm may be installed, likeliest first."""
+    yield from (Path(os.environ[name]) for name in ("ROCM_PATH", "ROCM_HOME", "HIP_PATH") if os.environ.get(name))
+    yield Path("/opt/rocm")
+    yield from sorted(Path("/opt").glob("rocm-*"), reverse=True)
+
+
+def rocm_clang(arch_name: str) -> Clang | None:
+    """ROCm's clang, where one is installed that knows this architecture."""
+    folders = ((root, root / tools) for root in rocm_roots() for tools in ("llvm/bin", "lib/llvm/bin"))
+    return next(filter(None, (_probe(root, tools, arch_name) for root, tools in folders)), None)
+
+
+@cache
+def _probe(root: Path, tools: Path, arch_name: str) -> Clang | None:
+    clang, linker = tools / "clang", tools / "ld.lld"
+    if not (clang.is_file() and linker.is_file()):
+        return None
+    target = ("-target", "amdgcn-amd-amdhsa", f"-mcpu={arch_name}", "-mcode-object-version=5", "-nogpulib")
+    try:
+        result = _execute([clang, "-v", *target, "-x", "c++", "-std=c++20", "-fsyntax-only", "-"])
+    except OSError:
+        return None
+    if result.returncode != 0:
+        return None
+    return Clang(result.stderr.partition("\n")[0], (str(clang),), (str(linker),), root)
