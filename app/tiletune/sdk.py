@@ -3,17 +3,20 @@
 from tiletune.architectures import find_arch
 from tiletune.errors import InputError, TiletuneError
 from tiletune.hookspecs import API_VERSION, hookimpl
-from tiletune.model import interchange, rules
+from tiletune.importing import Importer
+from tiletune.model import cells, interchange, rules
 from tiletune.model.families import Family, PipelinedOperator
 from tiletune.model.hardware import Arch, size_text
 from tiletune.model.inputs import Inputs, in_parallel
 from tiletune.model.launch import Call, Divisor, Launch, Source, TensorMap, Workspace, ceil_div
 from tiletune.model.measurement import Work
+from tiletune.model.node import Node
 from tiletune.model.operator import TIMED_CASE, Binding, Expected, Operator, Preset, Violation
 from tiletune.model.registry import Entry, Registry
 from tiletune.model.search import Search, SearchTask, Strategy
 from tiletune.model.space import Grid, Space
 from tiletune.model.tensor import DTYPE_ALIASES, DTYPES, Array, Tensor, Tolerance
+from tiletune.model.transformer import Transformer
 from tiletune.model.values import Config, Key, Lever, Problem, Scalar, Values
 
 __all__ = [
@@ -31,11 +34,13 @@ __all__ = [
     "Expected",
     "Family",
     "Grid",
+    "Importer",
     "InputError",
     "Inputs",
     "Key",
     "Launch",
     "Lever",
+    "Node",
     "Operator",
     "PipelinedOperator",
     "Preset",
@@ -51,11 +56,13 @@ __all__ = [
     "TensorMap",
     "TiletuneError",
     "Tolerance",
+    "Transformer",
     "Values",
     "Violation",
     "Work",
     "Workspace",
     "ceil_div",
+    "cells",
     "find_arch",
     "hookimpl",
     "in_parallel",

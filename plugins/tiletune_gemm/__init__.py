@@ -1,9 +1,25 @@
 """GEMM: C = A @ B, accumulated in fp32."""
 
-from tiletune.sdk import hookimpl
+from tiletune.sdk import hookimpl, interchange
+from tiletune_gemm.formats.ck_export import CkGemmExport
+from tiletune_gemm.formats.ck_sweep import CkGemmSweep
+from tiletune_gemm.formats.hipblaslt import BenchLog, BenchYaml
+from tiletune_gemm.formats.hugging_face import ModelGemms
+from tiletune_gemm.formats.tables import GemmTable
+from tiletune_gemm.formats.tunableop import TunableOpResults
 from tiletune_gemm.operator import Gemm
 
 
 @hookimpl
 def tiletune_operators() -> list[Gemm]:
     return [Gemm()]
+
+
+@hookimpl
+def tiletune_registry_formats() -> list[interchange.RegistryFormat]:
+    return [CkGemmExport(Gemm()), CkGemmSweep(Gemm())]
+
+
+@hookimpl
+def tiletune_workload_readers() -> list[interchange.WorkloadReader]:
+    return [ModelGemms(), TunableOpResults(), BenchLog(), BenchYaml(), GemmTable()]

@@ -91,11 +91,12 @@ class TextDocument:
             yield stream
 
     def lines(self) -> Iterator[tuple[int, str]]:
+        """A line that is too long to hold comes in pieces, each under its number."""
+        number = 1
         with self._stream() as stream:
-            for number, line in enumerate(iter(partial(stream.readline, MAX_LINE_CHARS), ""), 1):
-                if len(line) == MAX_LINE_CHARS:
-                    raise InputError(f"{self.origin}, line {number}: longer than {MAX_LINE_CHARS:,} characters.")
+            for line in iter(partial(stream.readline, MAX_LINE_CHARS), ""):
                 yield number, line.lstrip("\ufeff")
+                number += line.endswith("\n")
 
     def contains(self, pattern: str) -> bool:
         search, overlap = re.compile(pattern).search, ""
@@ -120,8 +121,13 @@ class TextDocument:
             self._json = Node(value, self.origin)
         return self._json
 
-    def yaml(self) -> Node:
-        return Node(trees.parse_yaml(self.text(), self.origin), self.origin)
+    def yaml(self, only_lines: str = "") -> Node:
+        text = self.text()
+        if only_lines:
+            # The other lines stay, empty, so that line numbers hold.
+            matches = map(re.compile(only_lines).search, text.split("\n"))
+            text = "\n".join(match[0] if match else "" for match in matches)
+        return Node(trees.parse_yaml(text, self.origin), self.origin)
 
     def has_table(self, columns: Columns) -> bool:
         return not _JSON_START.match(self.head) and tables.find_header(self, columns) is not None

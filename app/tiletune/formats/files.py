@@ -9,7 +9,7 @@ from msgspec.structs import replace
 from tiletune.errors import InputError
 from tiletune.formats.documents import TextDocument
 from tiletune.formats.guard import FormatFault, guarded
-from tiletune.formats.registry_json import registry_from_json, registry_to_json
+from tiletune.formats.registry_json import FORMAT, registry_from_json, registry_to_json
 from tiletune.formats.space_json import space_from_json, space_to_json
 from tiletune.model.interchange import MAX_SPACE_SIZE, Exported, Imported, ImportedSpace, RegistryFormat
 from tiletune.model.node import Node
@@ -98,6 +98,8 @@ def _root(document: TextDocument) -> Node:
 
 
 def _format_of(root: Node, catalog: Catalog, notes: list[str]) -> RegistryFormat | None:
+    if "format" in root and root["format"].value == FORMAT:
+        return None
     for known in catalog.registry_formats.values():
         try:
             with guarded(known.name, root.origin):
@@ -116,8 +118,12 @@ def _registry_in(document: TextDocument, catalog: Catalog) -> Imported:
             registry, more = foreign.read(root)
         notes += more
         registry = replace(registry, name=registry.name or Path(document.origin).stem)
-    else:
+    elif "format" in root:
         registry = registry_from_json(document.text().encode(), document.origin)
+    else:
+        kinds = ", ".join(format_names(catalog))
+        refusal = f'{document.origin} is not a registry in any known format ({kinds}). Ours has "format": "{FORMAT}".'
+        raise InputError(" ".join([refusal, *notes]))
     for name in dict.fromkeys(entry.operator for entry in registry.kernels):
         if name not in catalog.operators:
             notes.append(f"Its {name} kernels cannot run. {catalog.why_missing(name)}")

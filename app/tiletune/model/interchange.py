@@ -3,6 +3,7 @@
 The core opens and decodes a file, enforces the limits and finds its tables. A plugin says what the content means.
 """
 
+import json
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
@@ -103,8 +104,8 @@ class Document(Protocol):
     def json(self) -> Node:
         """The content as JSON. The node is false if the text does not start as JSON does."""
 
-    def yaml(self) -> Node:
-        """The content as YAML, with every scalar as text."""
+    def yaml(self, only_lines: str = "") -> Node:
+        """The content as YAML, with every scalar as text. `only_lines` keeps just what it matches in each line."""
 
     def has_table(self, columns: Columns) -> bool:
         """Whether a header with the required columns is near the start."""
@@ -148,6 +149,10 @@ class ImportedSpace(NamedTuple):
 class Exported(NamedTuple):
     text: str
     notes: tuple[str, ...] = ()
+
+    @classmethod
+    def of_json(cls, value: object, notes: Iterable[str]) -> "Exported":
+        return cls(json.dumps(value, indent=2), tuple(notes))
 
 
 class RegistryFormat(ABC):

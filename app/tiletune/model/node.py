@@ -60,6 +60,10 @@ class Node:
         """The first of these keys that is present, or else the absent first one."""
         return next((self[key] for key in keys if self[key]), self[keys[0]])
 
+    def items(self) -> list[Node]:
+        """The items of a list, or none if it is absent or something else. It never refuses."""
+        return list(self) if isinstance(self.value, list) else []
+
     def object(self) -> dict[str, Any]:
         if self.value is None:
             return {}
