@@ -12,9 +12,9 @@ NOT_CK_TIMES = "Tiletune's kernels are its own: a time measured here is not Comp
 
 # Under our names: "wave" counts waves, and "warp" is one wave's tile.
 SHAPE_DEFAULTS: dict[str, Scalar] = {
-    **{"tile_m": 128, "tile_n": 128, "tile_k": 32},
-    **{"wave_m": 2, "wave_n": 2, "wave_k": 1},
-    **{"warp_m": 32, "warp_n": 32, "warp_k": 16},
+    f"{lever}_{axis}": size
+    for lever, sizes in (("tile", (128, 128, 32)), ("wave", (2, 2, 1)), ("warp", (32, 32, 16)))
+    for axis, size in zip("mnk", sizes, strict=True)
 }
 PADS = ("pad_m", "pad_n", "pad_k")
 # Each feature that we lack, with the value that leaves it off.

@@ -77,7 +77,7 @@ class BenchYaml:
 def _calls(root: Node) -> Iterator[Node]:
     if isinstance(root.value, list):
         return (call for call in root if call)
-    return iter(root["tests"] if "tests" in root else [root])
+    return iter(root["tests"].items() or [root])
 
 
 def _command_lines(document: interchange.Document) -> Iterator[tuple[int, str]]:
