@@ -64,6 +64,8 @@ def _row(row: interchange.Row, notes: dict[str, None]) -> interchange.Finding:
         problem["hdim_q"] = 128
     if "dtype" in row:
         problem["dtype"] = row.word("dtype")
+    else:
+        notes["Rows with no dtype are fp16."] = None
     if "mask" in row:
         problem["mask"] = _MASKS.get(cells.plain_name(row.word("mask").removesuffix(".0")), row.word("mask"))
     elif row.flag("causal"):

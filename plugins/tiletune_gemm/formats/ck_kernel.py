@@ -4,7 +4,7 @@ from collections.abc import Mapping
 
 from tiletune.sdk import Entry, Importer, Node, Scalar
 from tiletune_gemm.formats.dtypes import dtype_name
-from tiletune_gemm.levers import PORTABLE
+from tiletune_gemm.levers import HOPPER
 
 FOREIGN = "ck-gemm"
 DEFAULT_ARCH = "gfx942"
@@ -88,7 +88,7 @@ def label(entry: Entry) -> str:
 def why_not_ck(entry: Entry, held_features: tuple[str, ...] = ()) -> str | None:
     """Why a CK file that holds these features would describe another kernel, if it would."""
     pipeline = entry.config.get("pipeline")
-    if pipeline not in PORTABLE and not entry.unusable:
+    if pipeline in HOPPER:
         return f"{label(entry)} is left out: CK has no pipeline {pipeline}."
     if missing := [name for name in ("pipeline", "tile_m", "tile_n", "tile_k") if name not in entry.config]:
         return f"{label(entry)} is left out: it has no {', '.join(missing)}."

@@ -1,6 +1,7 @@
 """Tables of GEMM problems: people's own, AITER's, and what the BLAS benchmarks print."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 
 from tiletune.sdk import Scalar, cells, interchange
 from tiletune_gemm.formats import blas
@@ -55,6 +56,8 @@ class GemmTable:
             yield from document.read_table(_COLUMN_MAJOR, _blas_row)
         else:
             yield from document.read_table(_ROW_MAJOR, _row)
+            if not document.has_table(replace(_ROW_MAJOR, required=[*_ROW_MAJOR.required, _TYPES])):
+                yield "The table has no column dtype, so its problems are fp16."
 
 
 def _row(row: interchange.Row) -> interchange.Finding:
