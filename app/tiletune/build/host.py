@@ -1,0 +1,139 @@
+"""Shared libraries for the simulator: the AMD branch of a kernel, compiled for this CPU."""
+
+import platform
+import sys
+import tempfile
+from collections.abc import Sequence
+from functools import cache
+from pathlib import Path
+
+from tiletune.build import elf
+from tiletune.build.builder import PRELUDE, source_digest
+from tiletune.build.cache import Binary, BuildCache
+from tiletune.build.clang import run, zig_clang
+from tiletune.build.includes import content_digest, read_closure
+from tiletune.build.toolchain import Compiled, checked_identifier, include_dirs, macro_flags
+from tiletune.errors import BuildError
+from tiletune.model.codec import digest
+from tiletune.model.hardware import Arch, size_text
+from tiletune.model.kernel import Resources
+from tiletune.model.launch import Source
+from tiletune.paths import KERNELS
+
+DYNAMIC_LDS = "tt_sim_dynamic_lds"
+_ENTRIES = KERNELS / "sim" / "entries.cpp"
+_RUNTIME = Source(KERNELS / "sim" / "runtime.cpp", ())
+_LINK = ("-shared", "-Bsymbolic", "-z", "noexecstack")
+_X86_64_V3 = {"avx2", "bmi1", "bmi2", "f16c", "fma", "abm", "movbe"}
+
+_KERNEL_FLAGS = (
+    "-O2",
+    "-DTT_SIM=1",
+    "-fdeclspec",
+    "-ffp-contract=fast",
+    "-fno-vectorize",
+    "-Wno-ignored-attributes",
+    "-Wno-pass-failed",
+    "-Wno-psabi",
+    # A lane's stack is 256 KiB.
+    "-Wframe-larger-than=160000",
+    "-Werror=frame-larger-than",
+    # The runtime reconverges a wave by the addresses of its calls, so each must stay single and in source order.
+    "-fconvergent-functions",
+    "-fno-optimize-sibling-calls",
+    *("-mllvm", "-disable-block-placement", "-mllvm", "-disable-branch-fold"),
+    *("-mllvm", "-disable-tail-duplicate", "-mllvm", "-disable-early-taildup"),
+)
+
+
+@cache
+def _cpu_level() -> str:
+    try:
+        features = set(Path("/proc/cpuinfo").read_text().partition("\n\n")[0].split())
+    except OSError:
+        features = set()
+    return "x86-64-v3" if features >= _X86_64_V3 else "x86-64"
+
+
+def _common_flags() -> list[str]:
+    if (sys.platform, platform.machine()) != ("linux", "x86_64"):
+        raise BuildError(f"The simulator needs Linux on x86-64; this is {platform.system()} on {platform.machine()}.")
+    language = ["-x", "c++", "-std=c++20", "-nostdinc", "-fno-exceptions", "-fno-rtti", "-fno-threadsafe-statics"]
+    code = ["-fPIC", "-fvisibility=hidden", "-fno-stack-protector", "-fno-strict-aliasing", "-fno-math-errno"]
+    return [*language, *code, f"-march={_cpu_level()}"]
+
+
+def runtime_library() -> Binary:
+    """The simulator's runtime, which serves every kernel and architecture."""
+    clang, flags, builds = zig_clang(), [*_common_flags(), "-O3", "-ffp-contract=fast"], BuildCache()
+    key = digest(clang.identity, flags, source_digest(_RUNTIME))[:32]
+    if binary := builds.get(key):
+        return binary
+    with tempfile.TemporaryDirectory(prefix="tiletune-") as name:
+        folder = Path(name)
+        log = run(_RUNTIME, folder, *clang.compiler, *flags, f"-I{KERNELS}", "-c", _RUNTIME.path, "-o", "runtime.o")
+        run(_RUNTIME, folder, *clang.linker, *_LINK, "runtime.o", "-o", "runtime.so")
+        return builds.put(key, ".so", Compiled((folder / "runtime.so").read_bytes(), {}, Resources(), log), 0)
+
+
+class HostClang:
+    """Its `symbols` give each entry's index in the library's table. Of the resources it knows only static LDS."""
+
+    suffix = ".so"
+
+    def __init__(self, arch: Arch) -> None:
+        self.arch = arch
+        self._clang = zig_clang()
+        self._entries_digest = content_digest(read_closure([_ENTRIES], [KERNELS]))[:12]
+
+    @property
+    def identity(self) -> str:
+        return f"{self._clang.identity}, simulator {self._entries_digest}"
+
+    def flags(self, source: Source) -> Sequence[str]:
+        entries = ",".join(f"&::{checked_identifier(entry)}" for entry in source.entries)
+        return [*_common_flags(), *_KERNEL_FLAGS, f"-DTT_SIM_ENTRIES={entries}", *macro_flags(source, self.arch)]
+
+    def compile(self, source: Source) -> Compiled:
+        with tempfile.TemporaryDirectory(prefix="tiletune-") as name:
+            folder = Path(name)
+            log = self._translate(source, folder, "-c", "-o", "kernel.o")
+            lds = [symbol for symbol in elf.symbols((folder / "kernel.o").read_bytes()) if symbol.thread_local]
+            aliases = [f"--defsym={symbol.name}={DYNAMIC_LDS}" for symbol in lds if not (symbol.defined or symbol.weak)]
+            run(source, folder, *self._clang.linker, *_LINK, *aliases, "kernel.o", "-o", "kernel.so")
+            library = (folder / "kernel.so").read_bytes()
+        static_bytes = self._static_lds(source, [symbol for symbol in lds if symbol.name != DYNAMIC_LDS])
+        indices = {entry: str(index) for index, entry in enumerate(source.entries)}
+        return Compiled(library, indices, Resources(shared_bytes=static_bytes), log)
+
+    def assembly(self, source: Source) -> str:
+        with tempfile.TemporaryDirectory(prefix="tiletune-") as name:
+            self._translate(source, Path(name), "-S", "-o", "kernel.s")
+            return Path(name, "kernel.s").read_text(errors="replace")
+
+    def _translate(self, source: Source, folder: Path, *output: str) -> str:
+        if source.rocm_headers:
+            raise BuildError(f"{source.path.name} asks for ROCm's own headers, which the simulator cannot use.")
+        search = [f"-I{path.absolute()}" for path in include_dirs(source)]
+        files = ("-include", PRELUDE, "-include", source.path.absolute(), _ENTRIES)
+        try:
+            return run(source, folder, *self._clang.compiler, *self.flags(source), *search, *files, *output)
+        except BuildError as error:
+            for entry in source.entries:
+                if f"no member named '{entry}' in the global namespace" in error.details and str(_ENTRIES) in str(
+                    error
+                ):
+                    message = f"{source.path.name} has no __global__ function called {entry} outside any namespace."
+                    raise BuildError(message, error.details) from None
+            raise
+
+    def _static_lds(self, source: Source, arrays: Sequence[elf.Symbol]) -> int:
+        """The LDS declared in the first entry, or outside every entry."""
+        others = tuple(f"_ZZ{len(entry)}{entry}" for entry in source.entries[1:])
+        total = sum(array.size for array in arrays if not array.name.startswith(others))
+        if len(source.entries) == 1 and total > self.arch.shared_bytes:
+            raise BuildError(
+                f"{source.path.name} declares {size_text(total)} of LDS; "
+                f"{self.arch.name} has {size_text(self.arch.shared_bytes)}."
+            )
+        return total

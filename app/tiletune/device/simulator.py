@@ -1,0 +1,211 @@
+"""An AMD GPU simulated on this CPU. Device memory is host memory, and each launch is done when it returns."""
+
+import ctypes
+import math
+import mmap
+import os
+import time
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from tiletune.architectures import PRIMARY_AMD, find_arch
+from tiletune.build import elf
+from tiletune.build.cache import Binary
+from tiletune.build.host import DYNAMIC_LDS
+from tiletune.device.base import Enqueue, ctypes_argument, xyz
+from tiletune.device.sim_runtime import WAVE_ORDERS, Entry, Job, LaunchSizes, runtime
+from tiletune.errors import DeviceError, InputError
+from tiletune.model.hardware import DeviceInfo, size_text
+from tiletune.model.launch import Launch
+from tiletune.model.tensor import Array
+
+# Fixed, so that a kernel that sizes its grid by it runs alike on every machine.
+_COMPUTE_UNITS = 8
+_NO_ACCESS = 0
+
+
+def _memory_bytes() -> int:
+    return os.sysconf("SC_PHYS_PAGES") * mmap.PAGESIZE // 2
+
+
+def describe(arch_name: str) -> DeviceInfo:
+    arch = find_arch(arch_name)
+    if arch.vendor != "amd":
+        raise InputError(f"The simulator runs AMD code, not {arch.name}. Try one of {', '.join(PRIMARY_AMD)}.")
+    return DeviceInfo(
+        id=f"sim:{arch.name}",
+        name=f"Simulated {arch.name}",
+        arch=arch.name,
+        simulated=True,
+        compute_units=_COMPUTE_UNITS,
+        memory_bytes=_memory_bytes(),
+        driver="simulator",
+    )
+
+
+class Simulator:
+    """`wave_order` says which wave of a block runs first; `alternate` reverses it in every other block."""
+
+    stream = 0
+
+    def __init__(self, info: DeviceInfo, wave_order: str | None = None) -> None:
+        self.info = info
+        self.arch = find_arch(info.arch)
+        self.wave_order = wave_order or os.environ.get("TILETUNE_SIM_WAVE_ORDER") or "alternate"
+        if self.wave_order not in WAVE_ORDERS:
+            raise InputError(f"The simulator's wave order is one of {', '.join(WAVE_ORDERS)}, not {self.wave_order!r}.")
+        self._allocations: dict[int, mmap.mmap] = {}
+        self._recording: list[Callable[[], object]] | None = None
+        self._protect = ctypes.CFUNCTYPE(ctypes.c_int, ctypes.c_void_p, ctypes.c_size_t, ctypes.c_int)(
+            ("mprotect", ctypes.CDLL(None))
+        )
+
+    def make_current(self) -> None:
+        """Any thread may use the simulator."""
+
+    def allocate(self, nbytes: int) -> int:
+        if nbytes > self.free_bytes():
+            raise DeviceError(f"The simulator is out of memory: it was asked for {size_text(nbytes)}.")
+        page = mmap.PAGESIZE
+        usable = -(-max(nbytes, 1) // page) * page
+        try:
+            memory = mmap.mmap(-1, usable + 2 * page, flags=mmap.MAP_PRIVATE)
+        except OSError as error:
+            raise DeviceError(f"The simulator could not allocate {size_text(nbytes)}: {error.strerror}.") from None
+        address = ctypes.addressof(ctypes.c_char.from_buffer(memory)) + page
+        # A stray access faults on these pages, as on a GPU, before it can damage the interpreter's memory.
+        for fence in address - page, address + usable:
+            self._protect(fence, page, _NO_ACCESS)
+        self._allocations[address] = memory
+        return address
+
+    def free(self, address: int) -> None:
+        if address not in self._allocations:
+            raise DeviceError(f"{address:#x} was not allocated on {self.info.id}.")
+        self._allocations.pop(address).close()
+
+    def free_bytes(self) -> int:
+        return _memory_bytes() - sum(map(len, list(self._allocations.values())))
+
+    def upload(self, address: int, array: Array) -> None:
+        ctypes.memmove(address, array.ctypes.data, array.nbytes)
+
+    def download(self, address: int, array: Array) -> None:
+        ctypes.memmove(array.ctypes.data, address, array.nbytes)
+
+    def copy(self, destination: int, source: int, nbytes: int) -> None:
+        self.submit(lambda: ctypes.memmove(destination, source, nbytes))
+
+    def fill(self, address: int, byte: int, nbytes: int) -> None:
+        self.submit(lambda: ctypes.memset(address, byte, nbytes))
+
+    def synchronize(self) -> None:
+        """Nothing is ever in flight."""
+
+    def load(self, binary: Binary) -> "SimulatedModule":
+        return SimulatedModule(self, binary)
+
+    def record(self, enqueue: Callable[[], None]) -> "SimulatedGraph":
+        graph = SimulatedGraph([])
+        self._recording = graph.steps
+        try:
+            enqueue()
+        finally:
+            self._recording = None
+        return graph
+
+    def time_us(self, enqueue: Callable[[], None]) -> float:
+        start = time.perf_counter()
+        enqueue()
+        return (time.perf_counter() - start) * 1e6
+
+    def submit(self, step: Callable[[], object]) -> None:
+        """Does `step` now, or adds it to the graph that is being recorded."""
+        if self._recording is None:
+            step()
+        else:
+            self._recording.append(step)
+
+
+class SimulatedModule:
+    def __init__(self, simulator: Simulator, binary: Binary) -> None:
+        self._simulator = simulator
+        self._binary = binary
+        self._runtime = runtime()
+        try:
+            lds = {symbol.name: symbol for symbol in elf.symbols(binary.path.read_bytes()) if symbol.thread_local}
+            self._library: ctypes.CDLL | None = ctypes.CDLL(str(binary.path))
+        except OSError as error:
+            raise DeviceError(f"The simulator could not load the kernel: {error}.") from None
+        self._dynamic = lds[DYNAMIC_LDS]
+        self._lds_bytes = max(symbol.offset + symbol.size for symbol in lds.values() if symbol.defined)
+
+    def prepare(self, launch: Launch) -> Enqueue:
+        library, indices = self._loaded(), self._binary.symbols
+        if launch.entry not in indices:
+            raise DeviceError(f"The launch names {launch.entry}, but the entries are {', '.join(indices)}.")
+        self._check_geometry(launch)
+        entry = ctypes.POINTER(Entry).in_dll(library, "tt_sim_entries")[int(indices[launch.entry])]
+        arguments = [ctypes_argument(argument) for argument in launch.arguments]
+        given, wanted = list(map(ctypes.sizeof, arguments)), entry.argument_bytes[: entry.argument_count]
+        if len(given) != len(wanted) or any(size < least for size, least in zip(given, wanted, strict=True)):
+            raise DeviceError(f"{launch.entry} takes arguments of {wanted} bytes, but the launch gives {given}.")
+        job = Job(
+            entry=ctypes.pointer(entry),
+            arguments=(ctypes.c_void_p * len(arguments))(*map(ctypes.addressof, arguments)),
+            dynamic_lds=ctypes.cast(library.tt_sim_lds, ctypes.c_void_p),
+            lds_bytes=self._lds_bytes,
+            lds_before_dynamic=self._dynamic.offset,
+            dynamic_capacity=self._dynamic.size,
+            dynamic_bytes=launch.shared_bytes,
+            sizes=LaunchSizes(xyz(launch.grid), xyz(launch.block)),
+            wave_size=self._simulator.arch.wave_size,
+            order=WAVE_ORDERS.index(self._simulator.wave_order),
+        )
+        # The job holds bare addresses, so it must keep their owners alive.
+        job.owners = arguments
+
+        def run() -> None:
+            self._loaded()
+            self._runtime.run(launch.entry, job)
+
+        return lambda stream: self._simulator.submit(run)
+
+    def unload(self) -> None:
+        library, self._library = self._library, None
+        if library is not None:
+            ctypes.CDLL(None).dlclose(ctypes.c_void_p(library._handle))
+
+    def _loaded(self) -> ctypes.CDLL:
+        if self._library is None:
+            raise DeviceError("The kernel has been unloaded.")
+        return self._library
+
+    def _check_geometry(self, launch: Launch) -> None:
+        arch, grid, block = self._simulator.arch, xyz(launch.grid), xyz(launch.block)
+        if xyz(launch.cluster) != (1, 1, 1):
+            raise DeviceError(f"{arch.name} has no clusters of blocks.")
+        if min(block) < 1 or math.prod(block) > arch.max_threads:
+            raise DeviceError(
+                f"A block of {block} threads cannot be launched: {arch.name} takes 1 to {arch.max_threads}."
+            )
+        if any(not 0 < blocks * threads < 2**32 for blocks, threads in zip(grid, block, strict=True)):
+            raise DeviceError(f"A grid of {grid} blocks cannot be launched: each axis takes 1 to 2^32 - 1 threads.")
+        static = self._binary.resources.shared_bytes if len(self._binary.symbols) == 1 else 0
+        if not 0 <= launch.shared_bytes <= arch.shared_bytes - static:
+            raise DeviceError(
+                f"{launch.entry} needs {size_text(static + launch.shared_bytes)} of LDS; "
+                f"{arch.name} has {size_text(arch.shared_bytes)}."
+            )
+
+
+@dataclass
+class SimulatedGraph:
+    steps: list[Callable[[], object]]
+
+    def replay(self) -> None:
+        for step in self.steps:
+            step()
+
+    def close(self) -> None:
+        self.steps.clear()
