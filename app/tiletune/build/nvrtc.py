@@ -55,12 +55,13 @@ def _first_number(pattern: str, text: str) -> int:
     return int(found[1]) if found else 0
 
 
-def _resources(log: str, symbol: str) -> Resources:
+def _resources(log: str, ptx: str, symbol: str) -> Resources:
     report = log.partition(f"Compiling entry function '{symbol}'")[2].split("Compiling entry function")[0]
     return Resources(
         registers=_first_number(r"Used (\d+) registers", report),
         spill_bytes=_first_number(r"(\d+) bytes spill stores", report),
         shared_bytes=_first_number(r"(\d+) bytes smem", report),
+        block_threads=_first_number(r"\.maxntid (\d+)", ptx.partition(f".entry {symbol}(")[2].partition("{")[0]),
     )
 
 
@@ -99,7 +100,10 @@ class Nvrtc:
             if status != 0:
                 raise failure(source, log)
             symbols = {entry: self._lowered(program, name) for entry, name in entries.items()}
-            return Compiled(self._fetch(program, "CUBIN"), symbols, _resources(log, symbols[source.entries[0]]), log)
+            resources = _resources(
+                log, self._fetch(program, "PTX").decode(errors="replace"), symbols[source.entries[0]]
+            )
+            return Compiled(self._fetch(program, "CUBIN"), symbols, resources, log)
         finally:
             api.nvrtcDestroyProgram(ctypes.byref(program))
 

@@ -15,6 +15,12 @@ class Arch(Struct, frozen=True):
     shared_bytes: int
     features: frozenset[str]
     max_threads: int = 1024
+    simd_registers: int = 512
+    register_granule: int = 8
+    simd_waves: int = 8
+    unit_shared_bytes: int = 65536
+    shared_granule: int = 512
+    unit_blocks: int = 16
 
 
 class GpuSpec(Struct, frozen=True):
