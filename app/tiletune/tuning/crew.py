@@ -1,15 +1,20 @@
 """Like devices, sharing a study's tasks."""
 
+import itertools
 import threading
 from collections import deque
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
+
+from msgspec.structs import replace
 
 from tiletune.errors import DeviceError, StoppedError
 from tiletune.measure.bench import Bench, Job
 from tiletune.model.study import Notice
 from tiletune.model.values import Values
 from tiletune.tuning.tasks import Setting, Task
+
+_PROBLEMS_AHEAD = 4
 
 
 @dataclass(eq=False)
@@ -31,11 +36,15 @@ class Lane:
 
 @dataclass(frozen=True)
 class _Step:
-    """With no `job`, the task is to be opened. `ahead` are jobs for the bench to prepare meanwhile."""
+    """With no `job`, the task is to be opened.
+
+    Meanwhile the bench is to prepare the configs just `proposed`, and the tasks in `foreseen`, some with builds.
+    """
 
     task: Task
     job: Job | None = None
-    ahead: Sequence[Job] = ()
+    proposed: Sequence[Values] = ()
+    foreseen: Sequence[tuple[Task, bool]] = ()
 
 
 class Crew:
@@ -53,7 +62,7 @@ class Crew:
         self._unopened = deque(tasks)
         self._open: list[Task] = []
         self._handed_back: deque[_Step] = deque()
-        self._announced: Task | None = None
+        self._foreseen: set[tuple[Task, bool]] = set()
         self._busy = 0
         self._changed = threading.Condition()
 
@@ -93,8 +102,10 @@ class Crew:
                 self._hand_over(lane, step, error)
 
     def _perform(self, lane: Lane, step: _Step) -> None:
-        for job in step.ahead:
-            lane.bench.look_ahead(job)
+        if step.job and step.proposed:
+            lane.bench.look_ahead(replace(step.job, configs=tuple(step.proposed)))
+        for task, builds in step.foreseen:
+            lane.bench.look_ahead(task.foresee(builds))
         if step.job is None:
             step.task.open(lane.bench)
         else:
@@ -155,7 +166,7 @@ class Crew:
 
     def _begin(self, lane: Lane) -> _Step:
         lane.task, lane.opening = self._unopened.popleft(), True
-        return _Step(lane.task, ahead=[lane.task.first_job()])
+        return _Step(lane.task, foreseen=[(lane.task, False)])
 
     def _continue(self, lane: Lane, task: Task) -> _Step | None:
         """The next step of `task` for a lane whose queue is empty, or holds that task's configs."""
@@ -164,18 +175,21 @@ class Crew:
             lane.queue.extend(proposed)
             if not lane.queue:
                 job = task.round()
-                return _Step(task, job, [job, *self._upcoming(lane)]) if job else None
+                return _Step(task, job, job.configs, self._upcoming(task)) if job else None
             lane.task = task
             if job := task.screening([lane.queue.popleft()]):
-                ahead = task.screening(proposed) if proposed else None
-                return _Step(task, job, [*([ahead] if ahead else ()), *self._upcoming(lane)])
+                return _Step(task, job, proposed, self._upcoming(task))
 
-    def _upcoming(self, lane: Lane) -> list[Job]:
-        """The next problem, once for each, so that its reference is ready when its turn comes."""
-        if len(self._lanes) > 1 or not self._unopened or self._unopened[0] is self._announced:
+    def _upcoming(self, current: Task) -> list[tuple[Task, bool]]:
+        """The next problems' references, and the very next one's builds once `current` has queued all of its own."""
+        if len(self._lanes) > 1:
+            # Which device will get them is not known.
             return []
-        self._announced = self._unopened[0]
-        return [self._announced.first_job()]
+        coming = list(itertools.islice(self._unopened, _PROBLEMS_AHEAD))
+        wanted = [(task, True) for task in coming[:1] if not current.proposing] + [(task, False) for task in coming]
+        news = [item for item in wanted if item not in self._foreseen]
+        self._foreseen.update(news)
+        return news
 
     def _steal(self, lane: Lane, victims: Sequence[Lane]) -> _Step | None:
         victim = max(victims, key=lambda other: len(other.queue), default=None)

@@ -9,12 +9,13 @@ from msgspec.structs import replace
 from tiletune.measure.bench import Bench, Job
 from tiletune.model.measurement import Measurement
 from tiletune.model.values import Values
-from tiletune.tuning.hints import similar_winners
+from tiletune.tuning.routing import distance
 from tiletune.tuning.store import Result
 from tiletune.tuning.tasks import Setting
 
 # A refusal costs nothing to repeat, and one for want of memory may not hold next time.
 _REUSABLE = ("ok", "wrong", "build_failed", "crashed", "timeout")
+_SIMILAR_PROBLEMS = 8
 
 
 @dataclass(frozen=True)
@@ -82,7 +83,10 @@ class Experience:
         return Recollection(reusable, carried, finals if sound else ())
 
     def hints(self, problem: Values) -> list[Values]:
-        return similar_winners(problem, self._podiums.copy())
+        """The winners of other problems, nearest first, and then their runners-up."""
+        podiums = self._podiums.copy()
+        nearest = sorted(podiums, key=lambda other: distance(problem, other))[:_SIMILAR_PROBLEMS]
+        return [config for place in (0, 1) for other in nearest for config in podiums[other][place : place + 1]]
 
     def set_podium(self, problem: Values, configs: Sequence[Values]) -> None:
         if configs:

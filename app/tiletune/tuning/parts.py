@@ -1,6 +1,7 @@
 """A measurement in three parts, two of which recur thousands of times in a study and are stored and read once.
 
 The context is the problem and where it ran, the kernel is the config and its build, and the outcome is the rest.
+Each is MessagePack, which unlike JSON can hold the infinite error of a wrong kernel.
 """
 
 from collections.abc import Callable, Sequence
@@ -12,7 +13,7 @@ import msgspec
 from msgspec import Struct
 from msgspec.structs import asdict, fields
 
-from tiletune.model.codec import decode_hook
+from tiletune.model.codec import decode_hook, encode_hook
 from tiletune.model.measurement import Measurement
 
 _FIELDS = {field.name: field for field in fields(Measurement)}
@@ -28,27 +29,28 @@ class _Part:
         declared = [(name, _FIELDS[name].type, _FIELDS[name].default) for name in names]
         self._type = msgspec.defstruct("Part", declared, frozen=True, omit_defaults=True)
         self._values = attrgetter(*names)
-        self.decode = msgspec.json.Decoder(self._type, dec_hook=decode_hook).decode
+        self.decode = msgspec.msgpack.Decoder(self._type, dec_hook=decode_hook).decode
 
     def of(self, measurement: Measurement) -> Struct:
         return self._type(*self._values(measurement))
 
 
 _context, _kernel, _outcome = _Part(_CONTEXT), _Part(_KERNEL), _Part(_OUTCOME)
+pack = msgspec.msgpack.Encoder(enc_hook=encode_hook).encode
 
 
 def split(measurement: Measurement) -> tuple[Struct, Struct, Struct]:
     return _context.of(measurement), _kernel.of(measurement), _outcome.of(measurement)
 
 
-def joiner(stored: Callable[[int], str]) -> Callable[[int, int, str], Measurement]:
-    """Makes measurements from a context's id, a kernel's id and an outcome's JSON. `stored` gives an id's JSON."""
+def joiner(stored: Callable[[int], bytes]) -> Callable[[int, int, bytes], Measurement]:
+    """Makes measurements from a context's id, a kernel's id and a packed outcome. `stored` gives an id's part."""
 
     @cache
     def shared(part: _Part, part_id: int) -> dict[str, Any]:
         return asdict(part.decode(stored(part_id)))
 
-    def join(context_id: int, kernel_id: int, outcome: str) -> Measurement:
+    def join(context_id: int, kernel_id: int, outcome: bytes) -> Measurement:
         return Measurement(
             **shared(_context, context_id), **shared(_kernel, kernel_id), **asdict(_outcome.decode(outcome))
         )

@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 
 from msgspec.structs import replace
 
-from tiletune.measure.bench import Job
+from tiletune.measure.bench import Bench, Job
 from tiletune.model import rules
 from tiletune.model.measurement import Measurement, Provenance
 from tiletune.model.study import NamedConfig, Run
@@ -48,7 +48,13 @@ class RunTask(Task):
         self._handed_out = False
         self.total = len(configs) + len(routers)
 
-    def first_job(self) -> Job:
+    def foresee(self, builds: bool) -> Job:
+        return self._routed()
+
+    def open(self, bench: Bench) -> None:
+        self._routed()
+
+    def _routed(self) -> Job:
         if self._job is None:
             operator, arch = self.setting.operator, self.setting.arch
             for series, given in self._given.items():
@@ -71,7 +77,7 @@ class RunTask(Task):
         if self._handed_out:
             return None
         self._handed_out = True
-        job = self.first_job()
+        job = self._routed()
         if job.configs:
             return job
         self.deliver(job, (), ())

@@ -22,7 +22,7 @@ from tiletune.model.measurement import Measurement
 from tiletune.model.study import Study
 from tiletune.model.values import Values
 from tiletune.paths import data_dir
-from tiletune.tuning.parts import joiner, split
+from tiletune.tuning.parts import joiner, pack, split
 
 VERSION = 1
 _BUSY_S = 30
@@ -38,9 +38,9 @@ _SCHEMA = (
         id INTEGER PRIMARY KEY, study INTEGER NOT NULL REFERENCES studies ON DELETE CASCADE,
         subject TEXT NOT NULL, slot TEXT NOT NULL, operator TEXT NOT NULL, kind TEXT NOT NULL, status TEXT NOT NULL,
         final INTEGER NOT NULL, fingerprint TEXT NOT NULL, search TEXT NOT NULL,
-        context INTEGER NOT NULL, kernel INTEGER NOT NULL, outcome TEXT NOT NULL)""",
+        context INTEGER NOT NULL, kernel INTEGER NOT NULL, outcome BLOB NOT NULL)""",
     """CREATE TABLE parts (
-        id INTEGER PRIMARY KEY, study INTEGER NOT NULL REFERENCES studies ON DELETE CASCADE, fields TEXT NOT NULL)""",
+        id INTEGER PRIMARY KEY, study INTEGER NOT NULL REFERENCES studies ON DELETE CASCADE, fields BLOB NOT NULL)""",
     "CREATE INDEX parts_by_study ON parts (study)",
     "CREATE UNIQUE INDEX slots ON measurements (subject, study, slot)",
     "CREATE INDEX by_study ON measurements (study)",
@@ -191,18 +191,18 @@ class Store:
         context, kernel, outcome = split(taken)
         for part, identity in (context, (taken.operator, kind, taken.problem)), (kernel, (taken.config,)):
             if part not in part_ids:
-                row = self._db.execute("INSERT INTO parts VALUES (NULL, ?, ?)", (study_id, to_json(part).decode()))
+                row = self._db.execute("INSERT INTO parts VALUES (NULL, ?, ?)", (study_id, pack(part)))
                 part_ids[part] = row.lastrowid or 0, _short_digest(*identity)
         (context_id, subject), (kernel_id, config) = part_ids[context], part_ids[kernel]
         keys = study_id, subject, config + taken.series, taken.operator, kind, result.search
-        return *keys, taken.status, taken.final, result.fingerprint, context_id, kernel_id, to_json(outcome).decode()
+        return *keys, taken.status, taken.final, result.fingerprint, context_id, kernel_id, pack(outcome)
 
     @contextmanager
-    def _reading(self) -> Iterator[Callable[[int, int, str], Measurement]]:
+    def _reading(self) -> Iterator[Callable[[int, int, bytes], Measurement]]:
         """One snapshot, which another program's writes do not disturb."""
 
-        def part(part_id: int) -> str:
-            return str(self._db.execute("SELECT fields FROM parts WHERE id = ?", (part_id,)).fetchone()[0])
+        def part(part_id: int) -> bytes:
+            return bytes(self._db.execute("SELECT fields FROM parts WHERE id = ?", (part_id,)).fetchone()[0])
 
         with self._transaction("read", "BEGIN"):
             yield joiner(part)

@@ -46,11 +46,19 @@ class Task(ABC):
         self.total = 1
 
     @abstractmethod
-    def first_job(self) -> Job:
-        """Something like the job that it will start with, for a bench to prepare."""
+    def foresee(self, builds: bool) -> Job:
+        """A job for a bench to prepare before the task's turn. Without `builds`, the cores are not yet free.
+
+        Unlike the other methods, this and `open` run beside other calls.
+        """
+
+    @property
+    def proposing(self) -> bool:
+        """Whether it may yet propose more."""
+        return False
 
     def open(self, bench: Bench) -> None:  # noqa: B027
-        """The slow preparations. They run beside other tasks' calls, and again if the bench is lost."""
+        """The slow preparations. They are made again if the bench is lost meanwhile."""
 
     def propose(self, queued: int, cores: int) -> Sequence[Values]:
         """More configs to screen, for a device that has `queued` of them waiting and `cores` to build on."""

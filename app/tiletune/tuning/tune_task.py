@@ -6,19 +6,17 @@ from collections.abc import Sequence
 
 from msgspec.structs import replace
 
-from tiletune.errors import InputError, StoppedError
+from tiletune.errors import InputError
 from tiletune.measure.bench import Bench, Job
-from tiletune.model import rules
 from tiletune.model.codec import digest
 from tiletune.model.hardware import DeviceInfo
 from tiletune.model.measurement import Measurement
 from tiletune.model.search import Search, SearchTask
-from tiletune.model.space import Space
 from tiletune.model.study import Notice, Tune
 from tiletune.model.values import Values, unknown
 from tiletune.tuning import strategies
+from tiletune.tuning.candidates import Candidates
 from tiletune.tuning.experience import Experience, Recollection
-from tiletune.tuning.hints import in_space
 from tiletune.tuning.store import Result
 from tiletune.tuning.tasks import Setting, Task
 
@@ -31,7 +29,7 @@ _CLOSE = 1.08
 _FEWEST_FINALISTS = 4
 _MOST_FINALISTS = 6
 _SIMULATOR_FINALISTS = 2
-_COUNTABLE_POINTS = 5000
+_MOST_AHEAD = 128
 
 
 def budget_for(plan: Tune, device: DeviceInfo) -> int | None:
@@ -54,15 +52,17 @@ class TuneTask(Task):
         self._plan = plan
         self._experience = experience
         self._strategy = setting.catalog.strategies[plan.strategy or strategies.DEFAULT]
-        self._space = self._named_space(plan.space) if isinstance(plan.space, str) else plan.space
+        self._candidates = Candidates(setting, self.problem, plan.space)
+        space = self._candidates.space
         self._budget = budget_for(plan, setting.device)
-        self._search_id = digest(self._space, self._strategy.name, plan.seed)[:24]
-        self._tensors = setting.operator.tensors(self.problem)
+        self._tries_all = plan.seconds is None and (self._budget is None or space.size <= self._budget)
+        self._search_id = digest(space, self._strategy.name, plan.seed)[:24]
         self._signature = Values(self.problem.signature())
         self._plain_problem = Values(self.problem)
         self._screening_method = replace(setting.study.method, baseline=False)
         self._past = Recollection()
         self._results: dict[Values, Result] = {}
+        self._asked: set[Values] = set()
         self._outstanding: set[Values] = set()
         self._best_us = math.inf
         self._deadline = math.inf
@@ -70,38 +70,46 @@ class TuneTask(Task):
         self._in_round = False
         self._screened = False
         self._faults_seen = 0
-        self.total = min(self._budget or (GPU_BUDGET if plan.seconds else self._space.size), self._space.size) + 1
+        self.total = min(self._budget or (GPU_BUDGET if plan.seconds else space.size), space.size) + 1
 
-    def first_job(self) -> Job:
-        default = self._default()
-        return self._brief_job(() if default is None else (default,))
+    def foresee(self, builds: bool) -> Job:
+        if not builds:
+            return self._brief_job(())
+        certain = self._candidates.listed if self._tries_all else None
+        return self._brief_job([*self._hints(), *(certain or ())][:_MOST_AHEAD])
+
+    @property
+    def proposing(self) -> bool:
+        return self._tries_left() > 0 and len(self._results) + len(self._outstanding) < self.total - 1
 
     def open(self, bench: Bench) -> None:
         self._past = self._experience.recall(bench, self._brief_job(()), self._search_id)
         carried = self._past.carried[: self._budget]
-        task = SearchTask(self._space, self._resolve, self._hints(carried), self._budget, self._plan.seed)
+        if self._tries_all and (listed := self._candidates.listed) is not None:
+            self.total = len(listed) + 1
+        hints = list(dict.fromkeys([*carried, *self._hints()]))
+        task = SearchTask(self._candidates.space, self._candidates.resolve, hints, self._budget, self._plan.seed)
         self._search = self._strategy.start(task)
-        if self._budget is None and self._plan.seconds is None and self._space.size <= _COUNTABLE_POINTS:
-            self.total = len(set(map(self._resolve, self._space.points())) - {None}) + 1
         self._record([self._reused(config) for config in carried])
-        if self._plan.seconds is not None:
-            self._deadline = time.monotonic() + self._plan.seconds
+        self._deadline = time.monotonic() + (self._plan.seconds or math.inf)
 
     def propose(self, queued: int, cores: int) -> Sequence[Values]:
-        # Every config that waits for its build is a result that the strategy must do without.
-        ahead = 2 * cores if self._plan.strategy == strategies.EXHAUSTIVE else min(cores, (self._budget or 64) // 4)
+        # Each config that waits for its build is a result that the strategy must do without, unless all are tried.
+        ahead = min(4 * cores, _MOST_AHEAD) if self._tries_all else min(cores, (self._budget or GPU_BUDGET) // 4)
         proposed: list[Values] = []
         while (wanted := min(max(ahead, 2) - queued - len(proposed), self._tries_left())) > 0:
-            asked = self._search.ask(wanted)[:wanted]
-            self._spent = not asked and not self._outstanding
+            answer = dict.fromkeys(map(Values, self._search.ask(wanted)[:wanted]))
+            asked = [config for config in answer if config not in self._asked]
+            self._asked.update(asked)
             if not asked:
+                self._spent = not self._outstanding
                 break
-            for config in map(Values, asked):
+            for config in asked:
                 if config not in self._results and config in self._past.reusable:
                     self._record([self._reused(config)])
                 if config in self._results:
                     self._search.tell(config, self._results[config].measurement.time_us)
-                elif config not in self._outstanding:
+                else:
                     self._outstanding.add(config)
                     proposed.append(config)
         return proposed
@@ -133,8 +141,6 @@ class TuneTask(Task):
         else:
             self._in_round = False
             measurements = [replace(taken, final=True) if taken.status == "ok" else taken for taken in measurements]
-            # A result is looked up by its screening's fingerprint, which knows nothing of the baseline.
-            fingerprints = [self._results[config].fingerprint for config in job.configs]
         pairs = zip(measurements, fingerprints, strict=True)
         self._record([Result(measurement, fingerprint, self._search_id) for measurement, fingerprint in pairs])
         if not job.brief:
@@ -144,29 +150,10 @@ class TuneTask(Task):
         marked = [self._experience.marked(result) for result in self._results.values()]
         self._record([result for result in marked if result is not None])
 
-    def _named_space(self, name: str) -> Space:
-        spaces = self.setting.operator.spaces(self.setting.arch, self.problem)
-        if name not in spaces:
-            raise unknown("space", name, spaces)
-        return spaces[name]
-
-    def _resolve(self, point: Values) -> Values | None:
-        # A strategy may walk through millions of invalid points; this is where Stop can reach it.
-        if self.setting.halted.is_set():
-            raise StoppedError("Stopped.")
-        operator, arch = self.setting.operator, self.setting.arch
-        config = rules.config_at(operator, arch, self.problem, point)
-        return Values(config) if rules.runnable(operator, arch, self.problem, config, self._tensors) else None
-
-    def _default(self) -> Values | None:
-        default = rules.complete(self.setting.operator, self.setting.arch, self.problem, {})
-        return in_space(default, self._space, self._resolve)
-
-    def _hints(self, carried: Sequence[Values]) -> list[Values]:
-        winners = (in_space(config, self._space, self._resolve) for config in self._experience.hints(self.problem))
-        starts = dict.fromkeys(config for config in (self._default(), *winners) if config is not None)
-        room = max(2, (self._budget or GPU_BUDGET) // 6)
-        return list(dict.fromkeys([*carried, *list(starts)[:room]]))
+    def _hints(self) -> list[Values]:
+        winners = map(self._candidates.like, self._experience.hints(self.problem))
+        starts = dict.fromkeys(config for config in (self._candidates.default(), *winners) if config is not None)
+        return list(starts)[: max(2, (self._budget or GPU_BUDGET) // 6)]
 
     def _brief_job(self, configs: Sequence[Values]) -> Job:
         return Job(
@@ -202,27 +189,21 @@ class TuneTask(Task):
             if measurement.time_us and not self._experience.is_wrong(self._signature, measurement.config):
                 self._best_us = min(self._best_us, measurement.time_us)
         self.done = max(self.done, len(self._results))
+        if self._plan.seconds and not self._budget and not self._screened:
+            share_spent = 1 - (self._deadline - time.monotonic()) / self._plan.seconds
+            self.total = round(self.done / share_spent) if share_spent > 0.05 else self.total
         self.total = max(self.total, len(self._results) + 1)
         self.setting.report(results)
 
     def _end_screening(self) -> None:
         self.total = len(self._results) + 1
         if not self._results:
-            self.setting.report(Notice(self._why_empty()))
+            self.setting.report(Notice(self._candidates.why_none()))
         finals = self._past.finals
         lacks_baseline = self.setting.study.method.baseline and not all(r.measurement.method.baseline for r in finals)
         if set(self._results) == set(self._past.carried) and not lacks_baseline:
             self._record([replace(result, measurement=replace(result.measurement, reused=True)) for result in finals])
         self._publish_podium()
-
-    def _why_empty(self) -> str:
-        operator, arch = self.setting.operator, self.setting.arch
-        text = f"No config of the space can run {self.problem.label()} on {arch.name}."
-        if self._space.size:
-            first = rules.config_at(operator, arch, self.problem, self._space.point(0))
-            if refusal := rules.refusal(operator, arch, self.problem, first):
-                return f"{text} The first is {refusal[0]}: {refusal[1]}"
-        return text
 
     def _ranked(self) -> list[Measurement]:
         """What may win, best first: the finalists, then the others."""

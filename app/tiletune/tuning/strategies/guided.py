@@ -17,6 +17,7 @@ from tiletune.tuning.strategies.surrogate import Encoding, Matrix, Surrogate
 # These bound the work for one proposal, whatever the size of the space and the length of the search.
 _DRAWS = 24
 _MUTATIONS = 16
+_REACH = 16
 _CANDIDATES = 600
 _MODELLED = 200
 
@@ -126,7 +127,10 @@ class _GuidedSearch:
                 continue
             base = Values((name, config.get(name, values[0])) for name, values in grid.axes.items())
             for name in outside or grid.axes:
-                yield from (base.replace({name: value}) for value in grid.axes[name] if value != config.get(name))
+                values = grid.axes[name]
+                start = max(0, values.index(base[name]) - _REACH) if base[name] in values else 0
+                near = values[start : start + 2 * _REACH + 1]
+                yield from (base.replace({name: value}) for value in near if value != config.get(name))
 
     def _mutant(self, config: Values) -> Values:
         """A point a few levers from `config`. Levers that must change together are reached this way."""

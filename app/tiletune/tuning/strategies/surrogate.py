@@ -10,6 +10,8 @@ from tiletune.model.values import Scalar, Values
 
 Matrix = NDArray[np.float64]
 
+# A lever with more values than this has neighbours share their coordinates.
+_MOST_STEPS = 32
 _FIT_STEPS = 12
 _FIT_RATE = 0.25
 _PRIOR_WIDTH = 1.2
@@ -22,14 +24,13 @@ def _embed(values: Sequence[Scalar]) -> tuple[dict[Scalar, Matrix], list[int]]:
     Squared distances along the order columns grow with the gap in rank. The identity columns let a value stand
     out from its neighbours, as a tile that divides the problem does.
     """
-    count = len(values)
-    identity = np.eye(count) * np.sqrt(0.5)
-    if count < 3 or any(isinstance(value, str) for value in values):
-        return dict(zip(values, identity, strict=True)), [0] * count
-    order = np.tri(count, count - 1, -1) * np.sqrt(2 / (count - 1))
-    return dict(zip(sorted(values), np.hstack([identity * np.sqrt(0.5), order]), strict=True)), [0] * count + [1] * (
-        count - 1
-    )
+    count = min(len(values), _MOST_STEPS)
+    rows, parts = np.eye(count) * np.sqrt(0.5), [0] * count
+    if count > 2 and not any(isinstance(value, str) for value in values):
+        values = sorted(values)
+        rows = np.hstack([rows * np.sqrt(0.5), np.tri(count, count - 1, -1) * np.sqrt(2 / (count - 1))])
+        parts += [1] * (count - 1)
+    return {value: rows[rank * count // len(values)] for rank, value in enumerate(values)}, parts
 
 
 class Encoding:

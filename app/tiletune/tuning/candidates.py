@@ -1,0 +1,77 @@
+"""The configs of a space that can run one problem."""
+
+from functools import cached_property
+
+from tiletune.errors import StoppedError
+from tiletune.model import rules
+from tiletune.model.space import Space
+from tiletune.model.study import Notice
+from tiletune.model.values import Problem, Values, unknown
+from tiletune.tuning.tasks import Setting
+
+# Listing more points than this would hold up the start for over half a second.
+_LISTABLE_POINTS = 5000
+
+
+class Candidates:
+    def __init__(self, setting: Setting, problem: Problem, space: Space | str) -> None:
+        self._setting = setting
+        self._problem = problem
+        self._resolved: dict[Values, Values | None] = {}
+        self._complained = False
+        if isinstance(space, str):
+            spaces = setting.operator.spaces(setting.arch, problem)
+            if space not in spaces:
+                raise unknown("space", space, spaces)
+            space = spaces[space]
+        self.space = space
+
+    def resolve(self, point: Values) -> Values | None:
+        """The whole config at a point, or None if it cannot run."""
+        # A strategy may walk through millions of invalid points; this is where Stop can reach it.
+        if self._setting.halted.is_set():
+            raise StoppedError("Stopped.")
+        if point in self._resolved:
+            return self._resolved[point]
+        operator, arch = self._setting.operator, self._setting.arch
+        try:
+            config = rules.config_at(operator, arch, self._problem, point)
+            return Values(config) if rules.runnable(operator, arch, self._problem, config) else None
+        except Exception as error:
+            if not self._complained:
+                self._complained = True
+                text = f"The rules of {operator.name} raised {error!r} on {point}. Such configs are left out."
+                self._setting.report(Notice(text))
+            return None
+
+    @cached_property
+    def listed(self) -> list[Values] | None:
+        """Every one of them, unless the space is too large to list."""
+        if self.space.size > _LISTABLE_POINTS:
+            return None
+        self._resolved = {point: self.resolve(point) for point in self.space.points()}
+        return [config for config in dict.fromkeys(self._resolved.values()) if config is not None]
+
+    def default(self) -> Values | None:
+        """The operator's own choice, if it is one of them."""
+        return self.like(rules.complete(self._setting.operator, self._setting.arch, self._problem, {}))
+
+    def like(self, config: Values) -> Values | None:
+        """The one that agrees with `config` on every axis of some grid. Other levers take this problem's defaults."""
+        found = None
+        for grid in self.space.grids:
+            if grid.size and all(config.get(name, values[0]) in values for name, values in grid.axes.items()):
+                point = Values((name, config.get(name, values[0])) for name, values in grid.axes.items())
+                if (resolved := self.resolve(point)) == config:
+                    return resolved
+                found = resolved if found is None else found
+        return found
+
+    def why_none(self) -> str:
+        operator, arch = self._setting.operator, self._setting.arch
+        text = f"No config of the space can run {self._problem.label()} on {arch.name}."
+        if self.space.size and not self._complained:
+            first = rules.config_at(operator, arch, self._problem, self.space.point(0))
+            if refusal := rules.refusal(operator, arch, self._problem, first):
+                return f"{text} The first is {refusal[0]}: {refusal[1]}"
+        return text
