@@ -6,11 +6,12 @@ from typing import Any
 from tiletune.sdk import Array, Binding, Expected, InputError, Inputs, PipelinedOperator, Tensor, Work
 from tiletune_fmha import binding, reference
 from tiletune_fmha.hopper import HopperFamily, HopperLevers
+from tiletune_fmha.portable import BlockFamily, PortableLevers, WaveFamily
 from tiletune_fmha.problem import FmhaProblem
 from tiletune_fmha.suites import SUITES
 
 
-class FmhaConfig(HopperLevers):
+class FmhaConfig(HopperLevers, PortableLevers):
     """Every pipeline's levers."""
 
 
@@ -19,7 +20,7 @@ class Fmha(PipelinedOperator[FmhaProblem, FmhaConfig]):
     title = "FMHA forward"
     problem_type = FmhaProblem
     config_type = FmhaConfig
-    families = (HopperFamily(),)
+    families = (HopperFamily(), BlockFamily(), WaveFamily())
     extra_cases = ("peaked",)
 
     def suites(self) -> Mapping[str, Sequence[FmhaProblem]]:

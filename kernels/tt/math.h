@@ -1,0 +1,18 @@
+// Arithmetic in single instructions.
+#pragma once
+#include <tt/vec.h>
+
+namespace tt {
+
+// 2^x to about one unit in the last place. Results too small to be normal floats are zero.
+TT_INLINE float fast_exp2(float x) {
+#if TT_NVIDIA
+    float power;
+    asm("ex2.approx.ftz.f32 %0, %1;" : "=f"(power) : "f"(x));
+    return power;
+#else
+    return __builtin_amdgcn_exp2f(x);
+#endif
+}
+
+}  // namespace tt

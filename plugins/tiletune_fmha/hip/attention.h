@@ -1,0 +1,69 @@
+// What every portable pipeline shares: its arguments, a block's part of the problem, and the mask.
+#pragma once
+#include <tt/interleaved.h>
+#include <tt/tiles.h>
+
+namespace fmha {
+
+using T = tt::DTYPE;
+
+// In elements. The last axis is contiguous.
+struct Strides {
+    tt::int64 batch, head, row;
+};
+
+// Query i sees key j if j <= i + diagonal. portable/family.py declares the same struct.
+struct Geometry {
+    Strides q, k, v, o;
+    int nhead_q, group, seqlen_q, seqlen_k, hdim_q, hdim_v, diagonal;
+    float scale_log2;
+};
+
+// The `Rows` queries and `Cols` output columns of this block. The flags say which edges are checked.
+template <int Rows, int Cols, bool PadQueries, bool PadKeys, bool PadHeadQ, bool PadHeadV> struct Task {
+    // `q` and `o` start at the block's first query, and `v` and `o` at its first column.
+    tt::GlobalView<const T, PadQueries, PadHeadQ> q;
+    tt::GlobalView<const T, PadKeys, PadHeadQ> k;
+    tt::GlobalView<const T, PadKeys, PadHeadV> v;
+    tt::GlobalView<T, PadQueries, PadHeadV> o;
+    // The last key that the block's first query sees, and the end of the keys that any of its queries sees.
+    int diagonal, key_end;
+
+    // The runner admits only aligned tensors, so every view is wide.
+    TT_INLINE Task(const T* all_q, const T* all_k, const T* all_v, T* all_o, const Geometry& g) {
+        const unsigned row_tiles = tt::ceil_div(g.seqlen_q, Rows), col_tiles = tt::ceil_div(g.hdim_v, Cols);
+        const unsigned tile = blockIdx.x / col_tiles, sequence = tile / row_tiles;
+        const unsigned batch = sequence / g.nhead_q, head = sequence % g.nhead_q, kv_head = head / g.group;
+        // Under a mask the last queries see the most keys, so they start first.
+        const int row = (CAUSAL ? row_tiles - 1 - tile % row_tiles : tile % row_tiles) * Rows;
+        const int col = blockIdx.x % col_tiles * Cols, queries = g.seqlen_q - row, cols = g.hdim_v - col;
+
+        q = {all_q + batch * g.q.batch + head * g.q.head + row * g.q.row, g.q.row, queries, g.hdim_q, true};
+        k = {all_k + batch * g.k.batch + kv_head * g.k.head, g.k.row, g.seqlen_k, g.hdim_q, true};
+        v = {all_v + batch * g.v.batch + kv_head * g.v.head + col, g.v.row, g.seqlen_k, cols, true};
+        o = {all_o + batch * g.o.batch + head * g.o.head + row * g.o.row + col, g.o.row, queries, cols, true};
+        diagonal = row + g.diagonal;
+        key_end = CAUSAL ? tt::smaller(diagonal + tt::smaller(queries, Rows), g.seqlen_k) : g.seqlen_k;
+    }
+
+    // K and V from `key` on, and never empty. What lies past an edge repeats real data, which is harmless: such keys
+    // are masked, such columns of K meet zeros in Q, and such columns of O are not written.
+    TT_INLINE auto keys_from(int key, int col = 0) const {
+        return k.from(clamped(key), PadHeadQ ? tt::smaller(col, k.cols - tt::wide_elements<T>) : col);
+    }
+    TT_INLINE auto values_from(int key) const { return v.from(clamped(key)); }
+
+    // Hides what may not be seen of the scores that start at the block's query `row` and at `key`.
+    template <class Scores> TT_INLINE void mask(Scores& scores, int row, int key) const {
+        const int last_key = k.rows - 1 - key, last_seen = diagonal + row - key;
+        if ((PadKeys && last_key < Scores::cols - 1) || (CAUSAL && last_seen < Scores::cols - 1))
+            tt::transform(scores, [&](float score, int r, int c) {
+                return c <= (CAUSAL ? tt::smaller(last_seen + r, last_key) : last_key) ? score : -INFINITY;
+            });
+    }
+
+  private:
+    TT_INLINE int clamped(int key) const { return PadKeys ? tt::smaller(key, k.rows - 1) : key; }
+};
+
+}  // namespace fmha

@@ -1,0 +1,60 @@
+// qr and qr_async. Each wave keeps its queries in registers, and the block shares slices of K and V through LDS.
+#include "slices.h"
+#include "softmax.h"
+
+using namespace fmha;
+
+constexpr int wave_rows = TILE_M0 / WAVE_M0;
+static_assert(WARP_M0 == WARP_M1, "the probabilities stay in the lanes that computed them");
+static_assert(TILE_K0MAX % TILE_K0 == 0 && TILE_N0 % TILE_K1 == 0, "a tile is made of whole slices");
+static_assert(TILE_K0 % WARP_K0 == 0 && TILE_K1 % WARP_K1 == 0 && TILE_N0 % WARP_N0 == 0 && TILE_N1 % WARP_N1 == 0,
+              "a slice is made of whole warp tiles");
+
+using Queries = tt::OperandA<ScoreMma, wave_rows, TILE_K0MAX>;
+using Scores = tt::Accumulator<ScoreMma, wave_rows, TILE_N0>;
+using Weights = tt::OperandA<OutputMma, wave_rows, TILE_N0>;
+using Output = tt::Accumulator<OutputMma, wave_rows, TILE_N1>;
+using Values = Slices::Values;
+
+TT_INLINE void add_scores(Scores& scores, const Queries& queries, int slice, void* buffer) {
+    TT_UNROLL for (int k = 0; k < TILE_K0; k += WARP_K0)
+        TT_UNROLL for (int key = 0; key < TILE_N0; key += WARP_N0) {
+            tt::OperandB<ScoreMma> keys;
+            KeySlice::in(buffer).read(keys, key, k);
+            tt::mma<ScoreMma>(scores, tt::columns<WARP_K0>(queries, slice * TILE_K0 + k), keys, key);
+        }
+}
+
+TT_INLINE void add_output(Output& output, const Weights& weights, int slice, void* buffer) {
+    TT_UNROLL for (int key = 0; key < TILE_K1; key += WARP_K1)
+        TT_UNROLL for (int col = 0; col < TILE_N1; col += Values::Operand::rows) {
+            Values::Operand values;
+            Values::read(values, buffer, key, col);
+            tt::mma<OutputMma>(output, tt::columns<WARP_K1>(weights, slice * TILE_K1 + key), values, col);
+        }
+}
+
+extern "C" __global__ void TT_LAUNCH_BOUNDS(threads, BLOCK_PER_CU)
+    fmha_block(const T* q, const T* k, const T* v, T* o, Geometry geometry) {
+    const BlockTask task(q, k, v, o, geometry);
+    const int row = tt::wave_id() * wave_rows;
+
+    Queries queries;
+    tt::load(queries, task.q.from(row));
+    OnlineSoftmax<Output> softmax(geometry.scale_log2);
+    Slices stream;
+    stream.begin(task);
+
+    TT_ROLLED for (int key = 0; key < task.key_end; key += TILE_N0) {
+        Scores scores{};
+        TT_UNROLL for (int slice = 0; slice < key_slices; ++slice)
+            add_scores(scores, queries, slice, stream.acquire(task, key, slice));
+        task.mask(scores, row, key);
+        softmax.update(scores);
+        const Weights weights = tt::to_operand<OutputMma>(scores);
+        TT_UNROLL for (int slice = 0; slice < value_slices; ++slice)
+            add_output(softmax.output, weights, slice, stream.acquire(task, key, key_slices + slice));
+    }
+    stream.end();
+    softmax.finish<Values::ways>(task.o.from(row));
+}

@@ -1,0 +1,119 @@
+// The two ways in which a block brings K and V into LDS.
+//
+// A tile of keys is a run of slices: K's along the head, then V's along the keys. `acquire` makes the next slice
+// readable by every wave, and starts a later one. It needs one barrier, since that one goes to another buffer.
+#pragma once
+#include "attention.h"
+
+namespace fmha {
+
+using ScoreMma = tt::Mma<T, WARP_M0, WARP_N0, WARP_K0>;
+using OutputMma = tt::ChainedMma<T, WARP_M1, WARP_N1, WARP_K1>;
+using BlockTask = Task<TILE_M0, TILE_N1, PAD_S, PAD_SK, PAD_D, PAD_DV>;
+using KeySlice = tt::OperandBuffer<ScoreMma, TILE_N0, TILE_K0>;
+
+constexpr int threads = WAVE_M0 * tt::wave_size;
+constexpr int key_slices = TILE_K0MAX / TILE_K0, value_slices = TILE_N0 / TILE_K1, slices = key_slices + value_slices;
+constexpr int buffer_bytes = tt::larger(TILE_N0 * TILE_K0, TILE_K1 * TILE_N1) * sizeof(T);
+
+// V in the layout that the matrix instruction reads best.
+struct TurnedValues {
+    using Buffer = tt::OperandBuffer<OutputMma, TILE_N1, TILE_K1, true>;
+    using Tile = Buffer::Tile;
+    using Operand = tt::OperandB<OutputMma>;
+    static constexpr int ways = 1;
+
+    static TT_INLINE void read(Operand& to, void* memory, int key, int col) { Buffer::in(memory).read(to, col, key); }
+};
+
+// V as global memory has it, for hardware that can turn it neither in a copy nor in a read.
+struct PlainValues {
+    static constexpr int ways = tt::interleave_ways<OutputMma, TILE_N1>;
+    using Tile = tt::PlainTile<T, TILE_K1, TILE_N1>;
+    using Operand = tt::OperandB<OutputMma, ways * OutputMma::B::rows>;
+
+    static TT_INLINE void read(Operand& to, void* memory, int key, int col) {
+        tt::load_interleaved(to, [&](int k, int c) { return Tile::in(memory).read<ways>(key + k, col + c); });
+    }
+};
+
+// Calls the one of the two that `slice` is for, with its view. Slices past the tile at `key` are the next tile's.
+// After the last tile its own are fetched again, which costs less than a branch around every load.
+template <class OnKeys, class OnValues>
+TT_INLINE void locate(const BlockTask& task, int key, int slice, OnKeys on_keys, OnValues on_values) {
+    if (slice >= slices && key + TILE_N0 < task.key_end) key += TILE_N0;
+    slice %= slices;
+    if (slice < key_slices) on_keys(task.keys_from(key, slice * TILE_K0));
+    else on_values(task.values_from(key + (slice - key_slices) * TILE_K1));
+}
+
+// qr: through registers, one slice ahead, into two buffers in turn.
+struct FetchedSlices {
+    using Values = TurnedValues;
+
+    KeySlice::Fetcher<threads> keys;
+    Values::Buffer::Fetcher<threads> values;
+    int turn = 0;
+
+    TT_INLINE void begin(const BlockTask& task) { start(task, 0, 0); }
+
+    TT_INLINE void* acquire(const BlockTask& task, int key, int slice) {
+        void* buffer = tt::dynamic_shared() + turn * buffer_bytes;
+        turn ^= 1;
+        if (slice < key_slices) keys.store(KeySlice::Tile::in(buffer));
+        else values.store(Values::Tile::in(buffer));
+        start(task, key, slice + 1);
+        tt::block_barrier();
+        return buffer;
+    }
+
+    TT_INLINE void end() {}
+
+  private:
+    TT_INLINE void start(const BlockTask& task, int key, int slice) {
+        locate(
+            task, key, slice, [&](auto view) { keys.load_clamped(view); },
+            [&](auto view) { values.load_clamped(view); });
+    }
+};
+
+// qr_async: straight from global memory, two slices ahead, into three buffers in turn.
+template <class ValueLayout> struct CopiedSlices {
+    using Values = ValueLayout;
+    using KeyCopy = tt::AsyncCopy<KeySlice::Tile, threads>;
+    using ValueCopy = tt::AsyncCopy<typename Values::Tile, threads>;
+
+    int turn = 0;
+
+    TT_INLINE void begin(const BlockTask& task) {
+        start(task, 0, 0, buffer(0));
+        start(task, 0, 1, buffer(1));
+    }
+
+    TT_INLINE void* acquire(const BlockTask& task, int key, int slice) {
+        if ((slice + 1) % slices < key_slices) tt::wait_async<1, KeyCopy>();
+        else tt::wait_async<1, ValueCopy>();
+        tt::block_barrier();
+        void* ready = buffer(turn);
+        start(task, key, slice + 2, buffer(turn == 0 ? 2 : turn - 1));
+        turn = turn == 2 ? 0 : turn + 1;
+        return ready;
+    }
+
+    // No copy may land in LDS that has passed to another block.
+    TT_INLINE void end() { tt::wait_async<0>(); }
+
+  private:
+    static TT_INLINE void* buffer(int index) { return tt::dynamic_shared() + index * buffer_bytes; }
+
+    static TT_INLINE void start(const BlockTask& task, int key, int slice, void* to) {
+        locate(
+            task, key, slice, [&](auto view) { KeyCopy::start(KeySlice::Tile::in(to), view); },
+            [&](auto view) { ValueCopy::start(Values::Tile::in(to), view); });
+    }
+};
+
+using CopiedValues = tt::choose<TurnedValues::Buffer::turned_on_read, TurnedValues, PlainValues>;
+using Slices = tt::choose<ASYNC, CopiedSlices<CopiedValues>, FetchedSlices>;
+
+}  // namespace fmha

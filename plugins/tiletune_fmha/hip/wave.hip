@@ -1,0 +1,125 @@
+// singlewave, pipelined and blockn. A block is one wave, which reads Q and K straight from global memory.
+#include "softmax.h"
+
+using namespace fmha;
+
+// KEY_TILE is the depth of the matrix instruction, in both products.
+using ScoreMma = tt::Mma<T, 16, 16, KEY_TILE>;
+using OutputMma = tt::Mma<T, 16, 16, KEY_TILE, !P_THROUGH_LDS>;
+
+constexpr int rows = 16 * BM_TILES, keys = KEY_TILE * BN_TILES;
+constexpr int depth = tt::ceil_div(HDIM_Q, KEY_TILE) * KEY_TILE, cols = tt::ceil_div(HDIM_V, 16) * 16;
+constexpr int ways = V_THROUGH_LDS ? 1 : tt::interleave_ways<OutputMma, cols>;
+
+using WaveTask = Task<rows, cols, true, true, depth != HDIM_Q, cols != HDIM_V>;
+using Queries = tt::OperandA<ScoreMma, rows, depth>;
+using Scores = tt::Accumulator<ScoreMma, rows, keys>;
+using Weights = tt::OperandA<OutputMma, rows, keys>;
+using Output = tt::Accumulator<OutputMma, rows, cols>;
+using WeightBuffer = tt::OperandBuffer<OutputMma, rows, keys>;
+using ValueBuffer = tt::OperandBuffer<OutputMma, cols, keys, true>;
+
+// N elements of a view. Past an edge it repeats the last row or the last run.
+template <int N, class View> TT_INLINE tt::Vec<T, N> read_clamped(View from, int row, int col) {
+    return tt::Vec<T, N>::read(
+        from.address(tt::smaller(row, from.rows - 1), View::guard_cols ? tt::smaller(col, from.cols - N) : col));
+}
+
+// The part of Q or K from (row, col) on. Only Q's columns past the head have to be zeros.
+template <class Tile, bool ZeroPadding, class View> TT_INLINE Tile read_operand(View from, int row, int col) {
+    constexpr int run = tt::global_run<Tile>;
+    Tile tile{};
+    tile.template each<run>([&](auto& fragment, int i, int r, int c) {
+        const auto found = read_clamped<run>(from, row + r, col + c);
+        const bool padding = ZeroPadding && View::guard_cols && col + c >= from.cols;
+        fragment.insert(i, padding ? tt::Vec<T, run>{} : found);
+    });
+    return tile;
+}
+
+TT_INLINE Scores scores_at(const WaveTask& task, const Queries& preloaded, int key) {
+    using QueryStep = tt::OperandA<ScoreMma, rows>;
+    using KeyStep = tt::OperandB<ScoreMma, keys>;
+    using KeyTile = tt::OperandB<ScoreMma, keys, depth>;
+    const auto view = task.keys_from(key);
+
+    KeyTile whole;
+    if constexpr (!FUSE_K) {
+        whole = read_operand<KeyTile, false>(view, 0, 0);
+        tt::schedule_fence();
+    }
+    Scores scores{};
+    TT_UNROLL for (int k = 0; k < depth; k += KEY_TILE)
+        tt::mma<ScoreMma>(scores,
+                          Q_PRELOAD ? tt::columns<KEY_TILE>(preloaded, k) : read_operand<QueryStep, true>(task.q, 0, k),
+                          FUSE_K ? read_operand<KeyStep, false>(view, 0, k) : tt::columns<KEY_TILE>(whole, k));
+    return scores;
+}
+
+template <class Op> TT_INLINE Weights as_operand(const Scores& probabilities) {
+    if constexpr (P_THROUGH_LDS) {
+        const auto buffer = WeightBuffer::in(tt::dynamic_shared());
+        tt::store(buffer.tile, tt::convert<T>(probabilities));
+        tt::wave_barrier();
+        Weights weights;
+        buffer.read(weights, 0, 0);
+        return weights;
+    } else {
+        return tt::to_operand<Op>(probabilities);
+    }
+}
+
+TT_INLINE void add_output(Output& output, const Weights& weights, const WaveTask& task, int key) {
+    const auto view = task.values_from(key);
+    const auto buffer = ValueBuffer::in(tt::dynamic_shared() + (P_THROUGH_LDS ? WeightBuffer::bytes : 0));
+    if constexpr (V_THROUGH_LDS) {
+        ValueBuffer::Fetcher<tt::wave_size> fetch;
+        fetch.load_clamped(view);
+        fetch.store(buffer.tile);
+        tt::wave_barrier();
+    }
+    TT_UNROLL for (int step = 0; step < keys; step += KEY_TILE)
+        TT_UNROLL for (int col = 0; col < cols; col += 16 * ways) {
+            tt::OperandB<OutputMma, 16 * ways> values;
+            if constexpr (V_THROUGH_LDS) buffer.read(values, col, step);
+            else tt::load_interleaved(values, [&](int k, int c) { return read_clamped<ways>(view, step + k, col + c); });
+            tt::mma<OutputMma>(output, tt::columns<KEY_TILE>(weights, step), values, col);
+        }
+}
+
+// Asks for each instruction of the next Q·K to be followed by a share of this softmax.
+TT_INLINE void interleave_with_softmax() {
+    constexpr int products = depth / KEY_TILE * keys / 16;
+    // About six instructions for each score, and one to rescale each element of the output.
+    constexpr int vector_work = (6 * keys + cols) * rows / tt::wave_size;
+    TT_UNROLL for (int product = 0; product < products; ++product) {
+        tt::schedule_group<tt::Unit::matrix, 1>();
+        tt::schedule_group<tt::Unit::vector, tt::ceil_div(vector_work, products)>();
+    }
+}
+
+extern "C" __global__ void __launch_bounds__(tt::wave_size)
+    fmha_wave(const T* q, const T* k, const T* v, T* o, Geometry geometry) {
+    // As constants, these take most checks of the head's edge out of the code.
+    geometry.hdim_q = HDIM_Q;
+    geometry.hdim_v = HDIM_V;
+    const WaveTask task(q, k, v, o, geometry);
+
+    Queries queries;
+    if constexpr (Q_PRELOAD) queries = read_operand<Queries, true>(task.q, 0, 0);
+    OnlineSoftmax<Output> softmax(geometry.scale_log2);
+    Scores next;
+    if constexpr (PIPELINED) next = scores_at(task, queries, 0);
+
+    TT_ROLLED for (int key = 0; key < task.key_end; key += keys) {
+        // The last round's reads of LDS end here. It also keeps the compiler from preloading Q on its own.
+        tt::wave_barrier();
+        Scores scores = PIPELINED ? next : scores_at(task, queries, key);
+        task.mask(scores, 0, key);
+        if constexpr (PIPELINED) next = scores_at(task, queries, key + keys);
+        softmax.update(scores);
+        if constexpr (SCHED) interleave_with_softmax();
+        add_output(softmax.output, as_operand<OutputMma>(scores), task, key);
+    }
+    softmax.finish<ways>(task.o);
+}

@@ -1,0 +1,66 @@
+"""qr and qr_async: several waves a block, sharing K and V through LDS."""
+
+from collections.abc import Mapping, Sequence
+
+from tiletune.sdk import Arch, Preset, Scalar, Source, Tensor, Violation
+from tiletune_fmha.levers import BLOCK_PIPELINES
+from tiletune_fmha.portable import block_defaults, block_rules, spaces
+from tiletune_fmha.portable.family import HIP, PortableFamily, common_constants
+from tiletune_fmha.portable.levers import PortableLevers
+from tiletune_fmha.portable.presets import PRESETS
+from tiletune_fmha.problem import FmhaProblem
+
+_COMPILED = [name for name in PortableLevers.fields if name.startswith(("tile_", "warp_", "pad_", "wave_m0"))]
+# A pad, the size that it guards and the tile that must divide the size without it.
+_PADS = (
+    ("pad_s", "seqlen_q", "tile_m0"),
+    ("pad_sk", "seqlen_k", "tile_n0"),
+    ("pad_d", "hdim_q", "tile_k0max"),
+    ("pad_dv", "hdim_v", "tile_n1"),
+)
+
+
+class BlockFamily(PortableFamily):
+    pipelines = BLOCK_PIPELINES
+    entry = "fmha_block"
+
+    def offered(self, arch: Arch) -> Sequence[str]:
+        return spaces.block_pipelines(arch)
+
+    def defaults(self, arch: Arch, problem: FmhaProblem, given: PortableLevers) -> Mapping[str, Scalar]:
+        return block_defaults.defaults(arch, problem, given)
+
+    def choices(self, arch: Arch, signature: FmhaProblem, config: PortableLevers) -> Mapping[str, Sequence[Scalar]]:
+        return dict.fromkeys(block_rules.WARP_DEPTHS, block_rules.warp_depths(arch, config.warp_m0))
+
+    def violations(self, arch: Arch, signature: FmhaProblem, config: PortableLevers) -> Sequence[Violation]:
+        return block_rules.violations(arch, config)
+
+    def unsupported(
+        self, arch: Arch, problem: FmhaProblem, config: PortableLevers, tensors: Mapping[str, Tensor]
+    ) -> str | None:
+        if reason := super().unsupported(arch, problem, config, tensors):
+            return reason
+        if problem.hdim_q > config.tile_k0max:
+            return f"hdim_q is {problem.hdim_q}, and the kernel is built for up to tile_k0max={config.tile_k0max}."
+        for pad, size, tile in _PADS:
+            if not config[pad] and int(problem[size]) % int(config[tile]):
+                return f"{size} ({problem[size]}) is not a multiple of {tile} ({config[tile]}), and {pad} is off."
+        return None
+
+    def presets(self) -> Mapping[str, Preset]:
+        return PRESETS
+
+    def source(self, arch: Arch, signature: FmhaProblem, config: PortableLevers) -> Source:
+        constants = common_constants(signature) | {name.upper(): config[name] for name in _COMPILED}
+        constants |= {"ASYNC": config.pipeline == "qr_async", "BLOCK_PER_CU": max(config.block_per_cu, 1)}
+        return Source(HIP / "block.hip", [self.entry], constants)
+
+    def output_tile(self, config: PortableLevers) -> tuple[int, int]:
+        return config.tile_m0, config.tile_n1
+
+    def shared_bytes(self, arch: Arch, signature: FmhaProblem, config: PortableLevers) -> int:
+        return block_rules.shared_bytes(config)
+
+    def block_threads(self, arch: Arch, signature: FmhaProblem, config: PortableLevers) -> int:
+        return config.wave_m0 * arch.wave_size

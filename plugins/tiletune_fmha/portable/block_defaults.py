@@ -1,0 +1,61 @@
+"""The levers of qr and qr_async that a user leaves out, chosen to go with those given."""
+
+import math
+from collections.abc import Iterable
+
+from tiletune.sdk import Arch, Scalar, ceil_div
+from tiletune_fmha.portable.block_rules import WARP_DEPTHS, WARP_SIZES, tile_registers
+from tiletune_fmha.portable.levers import MAX_HEAD, PortableLevers
+from tiletune_fmha.problem import FmhaProblem
+
+
+def _tile_budget(arch: Arch) -> int:
+    """Registers of a lane that the tiles may take. The rest hold operands, slices in flight and addresses."""
+    return 224 if "mfma" in arch.features else 176
+
+
+def _rounded_up(size: int, step: int) -> int:
+    return ceil_div(min(size, MAX_HEAD), step) * step
+
+
+def defaults(arch: Arch, signature: FmhaProblem, given: PortableLevers) -> dict[str, Scalar]:
+    def chosen(*names: str) -> int:
+        """The first of these that is given, or 0."""
+        return next((int(given[name]) for name in names if name in given), 0)
+
+    def first_that_fits(options: Iterable[tuple[int, int, int]]) -> tuple[int, int, int]:
+        """Of (rows, keys, cols), or else the last."""
+        listed = list(options)
+        fitting = (o for o in listed if tile_registers(arch, o[0], o[1], depth, o[2]) <= _tile_budget(arch))
+        return next(fitting, listed[-1])
+
+    depth = chosen("tile_k0max") or _rounded_up(signature.hdim_q, math.lcm(32, chosen("tile_k0") or 32))
+    head_cols = _rounded_up(signature.hdim_v, 32)
+    tile_m0, waves = chosen("tile_m0"), chosen("wave_m0", "wave_m1")
+    warp = chosen(*WARP_SIZES) or (32 if 8 in map(chosen, WARP_DEPTHS) else 0)
+
+    if tile_m0 and waves:
+        row_options = [max(tile_m0 // waves, 1)]
+    else:
+        row_options = [rows for rows in (32, 16) if rows >= warp and tile_m0 % rows == 0] or [warp or 16]
+    key_options = [chosen("tile_n0")] if "tile_n0" in given else [math.lcm(n, chosen("tile_k1") or n) for n in (64, 32)]
+    col_options = [chosen("tile_n1")] if "tile_n1" in given else [head_cols, _rounded_up(head_cols // 2, 32)]
+    # Splitting the columns repeats Q·K, so it is the last resort.
+    rows, keys, cols = first_that_fits((r, n, c) for c in col_options for r in row_options for n in key_options)
+
+    waves = waves or (min(max(tile_m0 // rows, 1), arch.max_threads // arch.wave_size) if tile_m0 else 4)
+    warp = warp or (32 if "mfma" in arch.features and math.gcd(rows, keys, cols) % 32 == 0 else 16)
+    tile_k0 = chosen("tile_k0") or math.gcd(depth, 64 if arch.vendor == "nvidia" else 32)
+    tile_k1 = chosen("tile_k1") or math.gcd(keys, 32)
+    # 16 bytes of an operand for each lane, which on gfx950 is its double-K instruction.
+    warp_depth = 32 if "mfma" in arch.features and warp == 16 else 16
+    return {
+        **{"tile_m0": rows * waves, "tile_n0": keys, "tile_k0": tile_k0},
+        **{"tile_n1": cols, "tile_k1": tile_k1, "tile_k0max": min(depth, MAX_HEAD)},
+        **{"wave_m0": waves, "wave_m1": waves},
+        **dict.fromkeys(WARP_SIZES, warp),
+        "warp_k0": warp_depth if tile_k0 % warp_depth == 0 else 16,
+        "warp_k1": warp_depth if tile_k1 % warp_depth == 0 else 16,
+        "pad_d": signature.hdim_q != depth,
+        "pad_dv": signature.hdim_v % cols != 0,
+    }

@@ -1,0 +1,83 @@
+"""What the portable pipelines' runners share: the tensors that they take, their arguments and their grid."""
+
+import ctypes
+from abc import abstractmethod
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+
+from tiletune.sdk import Arch, Call, Family, Launch, Scalar, Space, Tensor, ceil_div
+from tiletune_fmha.binding import scale_log2
+from tiletune_fmha.portable import spaces
+from tiletune_fmha.portable.levers import MAX_HEAD, PortableLevers
+from tiletune_fmha.problem import FmhaProblem
+
+HIP = Path(__file__).parents[1] / "hip"
+ELEMENT_BYTES = 2
+
+_LOAD_BYTES = 16
+# The kernels add two lengths and a tile in 32 bits.
+_MAX_LENGTH = 2**29
+# AMD counts a grid's threads in 32 bits.
+_MAX_THREADS = 2**32 - 1
+
+
+class Geometry(ctypes.Structure):
+    """The struct of this name in hip/attention.h."""
+
+    _fields_ = (
+        ("strides", ctypes.c_int64 * 12),
+        *((name, ctypes.c_int) for name in ("nhead_q", "group", "seqlen_q", "seqlen_k", "hdim_q", "hdim_v")),
+        ("diagonal", ctypes.c_int),
+        ("scale_log2", ctypes.c_float),
+    )
+
+
+def common_constants(signature: FmhaProblem) -> dict[str, Scalar]:
+    """The diagonal is an argument, so the two masks share a build."""
+    return {"DTYPE": signature.dtype, "CAUSAL": signature.mask != "none"}
+
+
+class PortableFamily(Family[FmhaProblem, PortableLevers]):
+    config_type = PortableLevers
+    entry: str
+
+    @abstractmethod
+    def output_tile(self, config: PortableLevers) -> tuple[int, int]:
+        """The queries and the output columns of one block."""
+
+    def unsupported(
+        self, arch: Arch, problem: FmhaProblem, config: PortableLevers, tensors: Mapping[str, Tensor]
+    ) -> str | None:
+        for name, size in ("hdim_q", problem.hdim_q), ("hdim_v", problem.hdim_v):
+            if size > MAX_HEAD or size * ELEMENT_BYTES % _LOAD_BYTES:
+                return f"{name} is {size}; {config.pipeline} takes multiples of 8 up to {MAX_HEAD}."
+        if (length := max(problem.seqlen_q, problem.seqlen_k)) > _MAX_LENGTH:
+            return f"A sequence has {length} rows; {config.pipeline} takes up to {_MAX_LENGTH}."
+        if (threads := self._blocks(problem, config) * self.block_threads(arch, problem, config)) > _MAX_THREADS:
+            return f"The grid would have {threads} threads; a launch takes up to {_MAX_THREADS}."
+        for name, tensor in tensors.items():
+            if not tensor.aligned(_LOAD_BYTES):
+                return (
+                    f"{config.pipeline} needs each row of {name} to be contiguous and to start on a multiple of "
+                    f"{_LOAD_BYTES} bytes; its strides are {tensor.strides} and its address is {tensor.address:#x}."
+                )
+        return None
+
+    def spaces(self, arch: Arch, problem: FmhaProblem) -> Mapping[str, Space]:
+        portable = spaces.portable(arch, problem)
+        return {"default": portable, "portable": portable, "levers": spaces.LEVERS}
+
+    def launches(self, problem: FmhaProblem, config: PortableLevers, call: Call) -> Sequence[Launch]:
+        tensors = [call.tensors[name] for name in "qkvo"]
+        geometry = Geometry(
+            tuple(stride for tensor in tensors for stride in tensor.strides[:3]),
+            *(problem.nhead_q, problem.group, problem.seqlen_q, problem.seqlen_k, problem.hdim_q, problem.hdim_v),
+            problem.diagonal,
+            scale_log2(problem, call),
+        )
+        grid, block = (self._blocks(problem, config),), (self.block_threads(call.arch, problem, config),)
+        return [Launch(self.entry, grid, block, [*tensors, geometry], self.shared_bytes(call.arch, problem, config))]
+
+    def _blocks(self, problem: FmhaProblem, config: PortableLevers) -> int:
+        rows, cols = self.output_tile(config)
+        return problem.batch * problem.nhead_q * ceil_div(problem.seqlen_q, rows) * ceil_div(problem.hdim_v, cols)

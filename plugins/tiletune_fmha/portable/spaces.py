@@ -1,0 +1,41 @@
+"""The configs that are worth trying."""
+
+from tiletune.sdk import Arch, Grid, Space
+from tiletune_fmha.levers import BLOCK_PIPELINES
+from tiletune_fmha.problem import FmhaProblem
+
+_BOTH = (False, True)
+
+LEVERS = Space.of(
+    Grid.of(
+        pipeline="singlewave", bm_tiles=(1, 2), p_mode="lds", v_mode=("gather", "lds_t"), q_preload=_BOTH, fuse_k=_BOTH
+    ),
+    Grid.of(pipeline="pipelined", fuse_k=_BOTH, sched=_BOTH, p_xpose=("lds", "shuffle")),
+    Grid.of(pipeline="blockn", fuse_k=_BOTH, bn_tiles=(2, 4)),
+)
+
+
+def block_pipelines(arch: Arch) -> tuple[str, ...]:
+    """Best first. Before gfx950, AMD's asynchronous copies move 4 bytes a lane, where a load moves 16."""
+    if "async_copy" not in arch.features:
+        return ("qr",)
+    return BLOCK_PIPELINES if arch.family in ("cdna2", "cdna3") else BLOCK_PIPELINES[::-1]
+
+
+def portable(arch: Arch, problem: FmhaProblem) -> Space:
+    """Waves of 16 or 32 rows, which is what the registers hold. RDNA adds the pipelines that were written for it."""
+    depths = (32, 64) if problem.hdim_q > 32 else (32,)
+    wave_rows = (16,) if arch.family == "rdna3" and problem.hdim_v > 64 else (16, 32)
+    blocks = [
+        Grid.of(
+            pipeline=block_pipelines(arch),
+            tile_m0=waves * rows,
+            wave_m0=waves,
+            tile_n0=(32, 64, 128),
+            tile_k0=depths,
+            tile_k1=(32, 64),
+        )
+        for rows in wave_rows
+        for waves in (2, 4, 8)
+    ]
+    return Space.of(*blocks, *(LEVERS.grids if "wmma" in arch.features else ()))
