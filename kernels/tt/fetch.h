@@ -52,7 +52,7 @@ template <class Tile, int Threads, bool Transpose = false> struct Fetch {
 
     // Global memory to LDS an element at a time, for any view, in few instructions and registers.
     template <class View> static TT_INLINE void copy_elements(Tile to, View from) {
-        _Pragma("unroll 4") for (unsigned index = thread(); index < rows * cols; index += Threads) {
+        TT_ROLLED for (unsigned index = thread(); index < rows * cols; index += Threads) {
             const int row = index / cols, col = index % cols;
             to.write(Transpose ? col : row, Transpose ? row : col, from.template read<1, true>(row, col));
         }

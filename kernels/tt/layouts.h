@@ -19,14 +19,17 @@ template <int Rows, int Elements, int Run, int Groups> struct LanePerRow {
     }
 };
 
-// NVIDIA's: four 8x8 matrices, the left two first. In each, four lanes share a row and hold a pair each.
-struct QuadPerRow {
+// NVIDIA's: four 8x8 matrices, the left two or the top two first. In each, four lanes share a row and hold a pair each.
+template <bool TopFirst> struct Quadrants {
     static constexpr int rows = 16, cols = 16, elements = 8, run = 2;
     static constexpr int own_rows = 2, row_lanes = 4, row_lane_step = 1;
 
-    static TT_INLINE constexpr int own_row(int i) { return i / 2 % 2; }
+    static TT_INLINE constexpr int own_row(int i) { return TopFirst ? i / 4 : i / 2 % 2; }
+    static TT_INLINE constexpr int own_side(int i) { return TopFirst ? i / 2 % 2 : i / 4; }
     static TT_INLINE constexpr int row(unsigned lane, int i) { return lane / 4 + 8 * own_row(i); }
-    static TT_INLINE constexpr int col(unsigned lane, int i) { return i / 4 * 8 + lane % 4 * 2 + i % 2; }
+    static TT_INLINE constexpr int col(unsigned lane, int i) { return 8 * own_side(i) + lane % 4 * 2 + i % 2; }
 };
+
+using QuadPerRow = Quadrants<false>;
 
 }  // namespace tt

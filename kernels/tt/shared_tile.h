@@ -57,6 +57,7 @@ template <class T, int Rows, int Cols, int GranuleBytes = 16> struct SharedTile 
     // Granules are exchanged within spans: the largest power of two that divides a row, up to one line of banks.
     static constexpr int span_bytes = smaller(Cols * sizeof(T) & -(Cols * sizeof(T)), bank_line_bytes);
     static constexpr unsigned span = span_bytes / GranuleBytes, rows_per_line = bank_line_bytes / span_bytes;
+    static constexpr unsigned swapped_rows = smaller(larger(128 / span_bytes, 1), 4);
 
     // Spreads a column over the banks, for reading fragments.
     static TT_INLINE constexpr unsigned col_swizzle(unsigned row) {
@@ -67,24 +68,24 @@ template <class T, int Rows, int Cols, int GranuleBytes = 16> struct SharedTile 
     }
 
     // Spreads short rows that are one wide load apart, for transposing stores. Writes meet 32 banks everywhere.
-    static TT_INLINE constexpr unsigned row_swizzle(unsigned row) {
-        return row / wide_elements<T> % smaller(larger(128 / span_bytes, 1), 4);
-    }
+    static TT_INLINE constexpr unsigned row_swizzle(unsigned row) { return row / wide_elements<T> % swapped_rows; }
 };
 
 template <class Tile> constexpr bool has_load_matrices =
-    same<typename Tile::Layout, QuadPerRow> && sizeof(typename Tile::Element) == 2;
+    (same<typename Tile::Layout, Quadrants<false>> || same<typename Tile::Layout, Quadrants<true>>) &&
+    sizeof(typename Tile::Element) == 2;
 
 // Fills `to` from the part of `from` that starts at (row, col).
 template <class Tile, class T, int Rows, int Cols, int GranuleBytes>
 TT_INLINE void load(Tile& to, SharedTile<T, Rows, Cols, GranuleBytes> from, int row = 0, int col = 0) {
 #if TT_NVIDIA
     if constexpr (has_load_matrices<Tile>) {
-        const unsigned lane = lane_id();
+        const unsigned line = lane_id() % 8, first = lane_id() / 8 * 2;
+        const unsigned top = 8 * Tile::Layout::own_row(first), left = 8 * Tile::Layout::own_side(first);
         TT_UNROLL for (int r = 0; r < Tile::down; ++r)
             TT_UNROLL for (int c = 0; c < Tile::across; ++c)
-                to.fragments[r][c] = load_matrices<false>(
-                    from.data + from.offset(row + 16 * r + lane % 16, col + 16 * c + lane / 16 * 8));
+                to.fragments[r][c] =
+                    load_matrices<false>(from.data + from.offset(row + 16 * r + top + line, col + 16 * c + left));
         return;
     }
 #endif
@@ -100,11 +101,12 @@ template <class Tile, class T, int Rows, int Cols, int GranuleBytes>
 TT_INLINE void load_transposed(Tile& to, SharedTile<T, Rows, Cols, GranuleBytes> from, int row = 0, int col = 0) {
 #if TT_NVIDIA
     if constexpr (has_load_matrices<Tile>) {
-        const unsigned lane = lane_id();
+        const unsigned line = lane_id() % 8, first = lane_id() / 8 * 2;
+        const unsigned top = 8 * Tile::Layout::own_row(first), left = 8 * Tile::Layout::own_side(first);
         TT_UNROLL for (int r = 0; r < Tile::down; ++r)
             TT_UNROLL for (int c = 0; c < Tile::across; ++c)
-                to.fragments[r][c] = load_matrices<true>(
-                    from.data + from.offset(row + 16 * c + lane / 16 * 8 + lane % 8, col + 16 * r + lane / 8 % 2 * 8));
+                to.fragments[r][c] =
+                    load_matrices<true>(from.data + from.offset(row + 16 * c + left + line, col + 16 * r + top));
         return;
     }
 #endif

@@ -2,7 +2,6 @@
 #pragma once
 #include <tt/dtypes.h>
 
-#define TT_INLINE __device__ __forceinline__
 #define TT_UNROLL _Pragma("unroll")
 #define TT_ROLLED _Pragma("unroll 1")
 

@@ -4,10 +4,10 @@
 
 namespace tt {
 
-// Two m16n8k16 instructions side by side, so that A, B and C all have one layout.
+// Two m16n8k16 instructions side by side, so that C has the layout of A.
 template <class T> struct MmaSync {
     using A = QuadPerRow;
-    using B = QuadPerRow;
+    using B = Quadrants<true>;
     using C = QuadPerRow;
     static constexpr int instructions = 2;
 
@@ -17,8 +17,8 @@ template <class T> struct MmaSync {
         "{%0, %1, %2, %3}, {%4, %5, %6, %7}, {%8, %9}, {%0, %1, %2, %3};"                                      \
         : "+f"(c.words[4 * side]), "+f"(c.words[4 * side + 1]), "+f"(c.words[4 * side + 2]),                   \
           "+f"(c.words[4 * side + 3])                                                                          \
-        : "r"(a.words[0]), "r"(a.words[1]), "r"(a.words[2]), "r"(a.words[3]), "r"(b.words[side]),              \
-          "r"(b.words[side + 2]))
+        : "r"(a.words[0]), "r"(a.words[1]), "r"(a.words[2]), "r"(a.words[3]), "r"(b.words[2 * side]),          \
+          "r"(b.words[2 * side + 1]))
         TT_UNROLL for (int side = 0; side < 2; ++side) {
             if constexpr (same<T, fp16>) TT_MMA_SYNC("f16");
             else TT_MMA_SYNC("bf16");

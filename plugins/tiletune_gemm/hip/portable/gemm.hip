@@ -7,8 +7,9 @@ using namespace portable;
 constexpr Pipeline pipeline = Pipeline::PIPELINE;
 constexpr Epilogue epilogue = Epilogue::EPILOGUE;
 
-static_assert(SHARED_BYTES == tt::larger(tt::larger((pipeline == Pipeline::compv4 ? 2 : 1) * Buffers::bytes, gather_bytes),
-                                         epilogue == Epilogue::cshuffle ? ShuffleTile::bytes : 0),
+constexpr int buffer_bytes = (pipeline == Pipeline::compv4 ? 2 : 1) * Buffers::bytes;
+constexpr int shuffle_bytes = epilogue == Epilogue::cshuffle ? ShuffleTile::bytes : 0;
+static_assert(SHARED_BYTES == tt::larger(buffer_bytes, tt::larger(gather_bytes, shuffle_bytes)),
               "the launch asks for the LDS that the kernel uses");
 
 struct Corner {
@@ -37,13 +38,14 @@ extern "C" __global__ void TT_LAUNCH_BOUNDS(threads, BLOCK_PER_CU)
     const int last_whole = tt::smaller(last, k / TILE_K - 1);
     const bool pipelined = panels.a.whole.wide && panels.b.whole.wide && first <= last_whole;
 
+    // The odd steps go first: after the pipeline, they would make the compiler keep two copies of the sums.
     Sums sums{};
+    element_by_element(sums, panels, wave, pipelined ? last_whole + 1 : first, last);
     if (pipelined) {
         if constexpr (pipeline == Pipeline::mem) mem(sums, panels, wave, first, last_whole);
         else if constexpr (pipeline == Pipeline::compv3) compv3(sums, panels, wave, first, last_whole);
         else compv4(sums, panels, wave, first, last_whole);
     }
-    element_by_element(sums, panels, wave, pipelined ? last_whole + 1 : first, last);
 
     if constexpr (WAVE_K > 1) gather_along_k(sums, wave);
     const OutView out = OutView::of(c.data + matrix * c.batch_stride, c.stride, m, n).from(corner.row, corner.col);

@@ -94,6 +94,8 @@ TT_INLINE void multiply_slice(Sums& sums, Buffers buffers, Wave wave, int slice)
     Fragments fragments;
     fragments.read(buffers, wave, slice);
     fragments.multiply(sums);
+    // FMA's operands are large, and the compiler would read them all ahead until they spill.
+    if constexpr (Op::instructions == 0) tt::schedule_fence();
 }
 
 TT_INLINE void multiply(Sums& sums, Buffers buffers, Wave wave) {
