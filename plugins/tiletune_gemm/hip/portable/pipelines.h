@@ -24,6 +24,21 @@ TT_INLINE void mem(Sums& sums, const Panels& panels, Wave wave, int first, int l
     }
 }
 
+// All of a step's fragments. Once they are read, LDS is free again.
+struct WholeStep {
+    Fragments slices[repeats_k];
+
+    TT_INLINE void read(Buffers from, Wave wave) {
+        tt::block_barrier();
+        TT_UNROLL for (int slice = 0; slice < repeats_k; ++slice) slices[slice].read(from, wave, slice);
+        tt::block_barrier();
+    }
+
+    TT_INLINE void multiply(Sums& sums) const {
+        TT_UNROLL for (int slice = 0; slice < repeats_k; ++slice) slices[slice].multiply(sums);
+    }
+};
+
 // Spreads a step's LDS writes and global reads among its matrix instructions.
 TT_INLINE void interleave_memory_with_products() {
     constexpr int fragments = (TILE_M / WAVE_M / Op::C::rows) * (TILE_N / WAVE_N / Op::C::cols);
@@ -41,29 +56,20 @@ TT_INLINE void interleave_memory_with_products() {
 TT_INLINE void compv3(Sums& sums, const Panels& panels, Wave wave, int first, int last) {
     const Buffers buffers = Buffers::number(0);
     Prefetch ahead;
-    Fragments fragments[repeats_k];
-    const auto read_step = [&] {
-        tt::block_barrier();
-        TT_UNROLL for (int slice = 0; slice < repeats_k; ++slice) fragments[slice].read(buffers, wave, slice);
-        tt::block_barrier();
-    };
-    const auto multiply_step = [&] {
-        TT_UNROLL for (int slice = 0; slice < repeats_k; ++slice) fragments[slice].multiply(sums);
-    };
-
+    WholeStep held;
     ahead.load(panels, first);
     ahead.store(buffers);
     ahead.load(panels, tt::smaller(first + 1, last));
-    read_step();
+    held.read(buffers, wave);
     TT_ROLLED for (int step = first; step < last; ++step) {
         ahead.store(buffers);
         ahead.load(panels, tt::smaller(step + 2, last));
-        multiply_step();
+        held.multiply(sums);
         interleave_memory_with_products();
         tt::schedule_fence();
-        read_step();
+        held.read(buffers, wave);
     }
-    multiply_step();
+    held.multiply(sums);
 }
 
 // Two LDS buffers in turn: one is multiplied while the other is filled, so a step needs one barrier.
