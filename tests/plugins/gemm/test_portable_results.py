@@ -1,0 +1,49 @@
+"""The portable pipelines against numpy, in the simulator."""
+
+from random import Random
+
+import pytest
+
+from tests.plugins.gemm.strided import GEMM, Gaps, assert_right, completed, draw_kernel, draw_problem
+from tiletune.architectures import PRIMARY_AMD
+from tiletune.device.simulator import Simulator, describe
+
+
+@pytest.mark.parametrize("arch", PRIMARY_AMD)
+@pytest.mark.parametrize("seed", range(5))
+def test_drawn_configs_on_ragged_problems(arch, seed):
+    random = Random(f"{arch} {seed}")
+    signature, config = draw_kernel(random, arch)
+    for wide in True, True, False, False:
+        problem, gaps = draw_problem(random, signature, config, wide)
+        assert_right(Simulator(describe(arch), random.choice(["forward", "reverse"])), problem, config, gaps)
+
+
+@pytest.mark.parametrize("arch", PRIMARY_AMD)
+@pytest.mark.parametrize("dtype", ["fp16", "bf16", "fp32"])
+def test_the_default_on_every_instruction(arch, dtype):
+    for sizes in "m=1,n=1,k=1", "m=130,n=72,k=104":
+        assert_right(Simulator(describe(arch)), *completed(arch, f"{sizes},dtype={dtype}", {}))
+
+
+@pytest.mark.parametrize("pipeline", ["mem", "compv3", "compv4"])
+def test_every_number_of_steps(pipeline):
+    device = Simulator(describe("gfx942"))
+    for k in range(16, 170, 16):
+        levers = {"pipeline": pipeline, "tile_m": 32, "tile_n": 32, "tile_k": 16}
+        assert_right(device, *completed("gfx942", f"m=40,n=33,k={k}", levers))
+
+
+def test_aligned_lines_with_a_ragged_length():
+    problem, config = completed("gfx942", "m=21,n=19,k=77", "tile_m=32,tile_n=32")
+    assert_right(Simulator(describe("gfx942")), problem, config, [Gaps(0, 3), Gaps(0, 3), Gaps(0, 5)])
+
+
+def test_every_tile_of_a_grid_with_a_partial_band():
+    problem, config = completed("gfx942", "m=170,n=40,k=8,batch=2", "tile_m=16,tile_n=16")
+    assert_right(Simulator(describe("gfx942")), problem, config)
+
+
+@pytest.mark.parametrize(("preset", "arch"), [("compute", "gfx950"), ("memory", "gfx1100"), ("latency", "gfx90a")])
+def test_presets(preset, arch):
+    assert_right(Simulator(describe(arch)), *completed(arch, "m=264,n=136,k=200", GEMM.presets()[preset].config))
