@@ -45,6 +45,7 @@ NAMES = {
     "event_elapsed": "cuEventElapsedTime",
     "context_retain": "cuDevicePrimaryCtxRetain",
     "context_set": "cuCtxSetCurrent",
+    "function_get": "cuFuncGetAttribute",
     "function_set": "cuFuncSetAttribute",
     "launch_extended": "cuLaunchKernelEx",
     "tensor_map_encode": "cuTensorMapEncodeTiled",
@@ -52,6 +53,7 @@ NAMES = {
 OWN_SIGNATURES: dict[str, tuple[Any, ...]] = {
     "context_retain": (POINTER(c_void_p), c_int),
     "context_set": (c_void_p,),
+    "function_get": (POINTER(c_int), c_int, c_void_p),
     "function_set": (c_void_p, c_int, c_int),
     "launch_extended": (c_void_p, c_void_p, POINTER(c_void_p), POINTER(c_void_p)),
     "tensor_map_encode": (c_void_p, c_int, c_uint32, *[c_void_p] * 5, *[c_int] * 4),
@@ -145,7 +147,10 @@ class CudaGpu(Gpu):
         return self._encode(argument) if isinstance(argument, TensorMap) else ctypes_argument(argument)
 
     def launcher(self, function: int, launch: Launch, pointers: Any) -> Enqueue:
-        if launch.shared_bytes:
+        # The limit belongs to the function, so a smaller launch must not lower it under one prepared earlier.
+        if launch.shared_bytes and launch.shared_bytes > self.driver.get(
+            "function_get", MAX_DYNAMIC_SHARED_SIZE, function
+        ):
             self.driver.function_set(function, MAX_DYNAMIC_SHARED_SIZE, launch.shared_bytes)
         x, y, z = xyz(launch.cluster)
         if x * y * z == 1:

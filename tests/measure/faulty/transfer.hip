@@ -1,0 +1,9 @@
+#include <tt/dtypes.h>
+
+using T = tt::DTYPE;
+
+// Copies x to y, and with `count` too great also what follows it.
+__global__ void transfer(const T* x, T* y, int skipped, int count) {
+    for (int i = threadIdx.x; i < count; i += blockDim.x)
+        if (i != skipped) y[i] = x[i];
+}
