@@ -21,17 +21,18 @@ struct Workspace {
     volatile int* nowhere;
 };
 
-__device__ unsigned rows_done;
+// Configs share this build, and may share its variables.
+__device__ unsigned rows_done[slow + 1];
 
 // Stores one row of results, or does something worse. Each thread of a launch calls it once.
 __device__ void finish(const float* values, int width, int row, int rows, T* out, T* input, Workspace space, int fault) {
-    const unsigned launch = atomicAdd(&rows_done, 1u) / rows;
+    const unsigned launch = atomicAdd(&rows_done[fault], 1u) / rows;
     const bool last = row == rows - 1;
     if (fault == crashes || (fault == crashes_later && launch > 0)) *space.nowhere = 0;
     if (fault == hangs || (fault == hangs_later && launch > 0))
-        while (atomicAdd(&rows_done, 0u) > 0) {}
+        while (atomicAdd(&rows_done[fault], 0u) > 0) {}
     if (fault == slow)
-        for (int i = 0; i < 2000; ++i) atomicAdd(&rows_done, 0u);
+        for (int i = 0; i < 2000; ++i) atomicAdd(&rows_done[fault], 0u);
     if (fault == only_first_launch && launch > 0) return;
     if (fault == only_first_two_launches && launch > 1) return;
     if (fault == row_unwritten && row == rows / 2) return;
