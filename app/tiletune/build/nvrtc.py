@@ -73,15 +73,19 @@ class Nvrtc:
     def __init__(self, arch: Arch, driver_major: int = _MAJORS[0]) -> None:
         self.arch = arch
         self._api = _library(driver_major)
+        major, minor = ctypes.c_int(), ctypes.c_int()
+        self._api.nvrtcVersion(ctypes.byref(major), ctypes.byref(minor))
+        self._version = major.value, minor.value
 
     @property
     def identity(self) -> str:
-        major, minor = ctypes.c_int(), ctypes.c_int()
-        self._api.nvrtcVersion(ctypes.byref(major), ctypes.byref(minor))
-        return f"NVRTC {major.value}.{minor.value}"
+        return "NVRTC {}.{}".format(*self._version)
 
     def flags(self, source: Source) -> Sequence[str]:
         fixed = ["-std=c++20", "-default-device", "--ptxas-options=-v", f"-arch={self.arch.name}"]
+        if self._version >= (12, 9):
+            # Where there is a driver, NVRTC keeps a cache of its own, and a hit comes with no report from ptxas.
+            fixed.append("--no-cache")
         return fixed + macro_flags(source, self.arch)
 
     def compile(self, source: Source) -> Compiled:
