@@ -1,0 +1,70 @@
+"""`build`."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from tiletune.cli import options
+from tiletune.cli.output import JsonFlag, emit_json, say, show_table
+from tiletune.errors import BuildError
+
+
+def build(
+    operator_name: options.OperatorName,
+    arch_name: options.ArchName,
+    problem: Annotated[str, typer.Option(metavar="K=V,...", help="The problem whose signature is compiled in.")] = "",
+    config: Annotated[str, typer.Option(metavar="K=V,...|PRESET", help="Levers, a preset, or PRESET,K=V.")] = "",
+    isa: Annotated[bool, typer.Option("--isa", help="Also print the assembly.")] = False,
+    out: Annotated[
+        Path | None, typer.Option(metavar="CODE_OBJECT", callback=options.writable, help="Write the binary here.")
+    ] = None,
+    as_json: JsonFlag = False,
+) -> None:
+    """Compile one kernel, with no GPU, and report its registers, spills, LDS and occupancy."""
+    from msgspec.structs import asdict
+
+    from tiletune.architectures import find_arch
+    from tiletune.build.report import resource_report
+    from tiletune.cli import arguments
+    from tiletune.model import rules
+    from tiletune.model.hardware import size_text
+    from tiletune.model.values import split_pairs
+    from tiletune.paths import write_atomically
+    from tiletune.plugins import Catalog
+
+    operator, arch = Catalog.load().operator(operator_name), find_arch(arch_name)
+    named = arguments.config_from(operator, config)
+    posed = arguments.overlaid(operator, arguments.preset_signature(operator, named), split_pairs(problem))
+    levers = rules.complete(operator, arch, posed, named.config)
+    if reason := rules.why_invalid(operator, arch, posed, levers):
+        raise BuildError(f"The config is invalid. {reason}")
+    report = resource_report(operator, arch, posed.signature(), levers, assembly=isa)
+    used, binary = report.resources, report.binary
+    if out:
+        write_atomically(out, binary.path.read_bytes())
+    if as_json:
+        identity = {"operator": operator.name, "arch": arch.name, "signature": posed.signature(), "config": levers}
+        built = {"build_s": binary.seconds, "path": out or binary.path}
+        listing = {"instruction_mix": report.mix, "isa": report.assembly} if isa else {}
+        emit_json(identity | asdict(used) | built | listing)
+        return
+    if isa:
+        say(report.assembly)
+        show_table(["Instructions", "Count"], report.mix.items())
+    say(f"{operator.name} {posed.signature()} for {arch.name}\n{levers}\n")
+    show_table(
+        ["Registers", "Scalar", "Spills", "LDS", "Threads", "Waves a SIMD", "Limited by"],
+        [
+            [
+                used.registers,
+                used.scalar_registers or "",
+                size_text(used.spill_bytes),
+                size_text(used.shared_bytes),
+                used.block_threads,
+                f"{used.occupancy:g}",
+                used.limited_by,
+            ]
+        ],
+    )
+    say(f"Compiled in {binary.seconds:.2f} s: {out or binary.path}")

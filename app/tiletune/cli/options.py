@@ -1,0 +1,91 @@
+"""Options that several commands share."""
+
+import math
+import os
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+
+def _positive(value: float | None) -> float | None:
+    if value is not None and not 0 < value < math.inf:
+        raise typer.BadParameter(f"it must be a number above zero, not {value:g}.")
+    return value
+
+
+def _not_negative(value: float | None) -> float | None:
+    if value is not None and not 0 <= value < math.inf:
+        raise typer.BadParameter(f"it must be a number from zero up, not {value:g}.")
+    return value
+
+
+def writable(path: Path | None) -> Path | None:
+    """Refuses a file that cannot be written before the work starts, not after it."""
+    if path is None:
+        return None
+    try:
+        if path.exists() and not path.is_file():
+            raise typer.BadParameter(f"{path} is not a regular file.")
+        folder = next(folder for folder in path.resolve().parents if folder.exists())
+    except OSError as error:
+        raise typer.BadParameter(f"{path}: {error.strerror}.") from None
+    if not folder.is_dir() or not os.access(folder, os.W_OK):
+        raise typer.BadParameter(f"{folder} is not a folder that can be written to.")
+    return path
+
+
+OperatorName = Annotated[str, typer.Argument(metavar="OP", help="An operator, as `tiletune plugin list` names them.")]
+Problems = Annotated[
+    list[str] | None,
+    typer.Option("--problem", metavar="K=V,...", help="A problem; count=N gives its weight. May be repeated."),
+]
+Shapes = Annotated[
+    list[str] | None,
+    typer.Option("--shapes", metavar="SUITE|FILE", help="A named suite, or a file of problems. May be repeated."),
+]
+Overrides = Annotated[
+    list[str] | None, typer.Option("--set", metavar="K=V,...", help="Set these keys in every problem, as dtype=bf16.")
+]
+Configs = Annotated[
+    list[str] | None,
+    typer.Option("--config", metavar="K=V,...|PRESET", help="Levers, a preset, or PRESET,K=V. May be repeated."),
+]
+Devices = Annotated[
+    list[str] | None,
+    typer.Option(
+        "--device",
+        metavar="ID",
+        help="hip:0, cuda:0, sim:gfx942 or ssh://HOST/cuda:0. May be repeated. The default is the best one found.",
+    ),
+]
+ArchName = Annotated[str, typer.Option("--arch", metavar="ARCH", help="An architecture, such as gfx942 or sm_90a.")]
+Ray = Annotated[str, typer.Option("--ray", metavar="ADDRESS", help="Use a Ray cluster's GPUs; `local` starts one.")]
+BaselineFlag = Annotated[bool, typer.Option("--baseline", help="Also time the vendor's library. Needs PyTorch.")]
+WarmFlag = Annotated[bool, typer.Option("--warm", help="Time with the last-level cache warm, not cold.")]
+Rtol = Annotated[float | None, typer.Option("--rtol", callback=_not_negative, help="Relative tolerance.")]
+Atol = Annotated[
+    float | None, typer.Option("--atol", callback=_not_negative, help="Absolute tolerance, times the error scale.")
+]
+Timeout = Annotated[
+    float | None, typer.Option("--timeout", callback=_positive, help="Seconds after which a kernel counts as hung.")
+]
+Seconds = Annotated[
+    float | None, typer.Option("--seconds", callback=_positive, help="Seconds to search for each problem.")
+]
+Share = Annotated[
+    float, typer.Option("--share", metavar="PERCENT", callback=_not_negative, help="The share of peak to pass.")
+]
+Peak = Annotated[
+    float | None, typer.Option("--peak", metavar="TFLOPS", callback=_positive, help="In place of the datasheet's peak.")
+]
+Threshold = Annotated[
+    float, typer.Option("--threshold", metavar="PERCENT", callback=_not_negative, help="The least change that counts.")
+]
+CsvFile = Annotated[
+    Path | None, typer.Option("--csv", metavar="FILE", callback=writable, help="Also write every result as CSV.")
+]
+_OUT = typer.Option("--out", metavar="FILE", callback=writable, help="The registry to write. It replaces the file.")
+OutFile = Annotated[Path, _OUT]
+OptionalOutFile = Annotated[Path | None, _OUT]
+RegistryName = Annotated[str, typer.Option("--name", help="The registry's name. The default is the file's.")]

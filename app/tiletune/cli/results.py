@@ -1,0 +1,156 @@
+"""`history`, `analysis` and `compare`: commands on results that already exist."""
+
+import time
+from contextlib import closing
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from tiletune.cli import options
+from tiletune.cli.output import JsonFlag, emit_json, figure, note, say, show_table, times
+from tiletune.errors import InputError
+
+if TYPE_CHECKING:
+    from collections.abc import Sequence
+
+    from tiletune.model.measurement import Measurement
+    from tiletune.model.registry import Registry
+    from tiletune.model.study import Outcome, Study
+    from tiletune.plugins import Catalog
+
+
+def stored_study(study_id: int | None) -> "tuple[Study, Outcome]":
+    """The study with this number, or with None the latest."""
+    from tiletune.model.study import Outcome
+    from tiletune.tuning.store import Store
+
+    with closing(Store()) as store:
+        stored = {record.id for record in store.studies()}
+        study_id = max(stored, default=None) if study_id is None else study_id
+        if study_id is None or study_id not in stored:
+            which = "" if study_id is None else f" {study_id}"
+            raise InputError(f"There is no stored study{which}. `tiletune history` lists them.")
+        return store.study(study_id), Outcome(study_id, tuple(store.measurements(study_id)))
+
+
+def history(
+    study_id: Annotated[int | None, typer.Argument(metavar="[STUDY]", help="A study's number.")] = None,
+    delete: Annotated[bool, typer.Option("--delete", help="Delete STUDY and its results.")] = False,
+    out: options.OptionalOutFile = None,
+    csv: options.CsvFile = None,
+    as_json: JsonFlag = False,
+) -> None:
+    """List the stored studies, or every result of one."""
+    from tiletune.tuning.store import Store
+
+    if study_id is None:
+        if delete or out or csv:
+            raise InputError("--delete, --out and --csv need a study's number.")
+        with closing(Store()) as store:
+            records = store.studies()
+        if as_json:
+            emit_json({"studies": records})
+        elif not records:
+            say("No study is stored yet. `tiletune run` and `tiletune tune` store theirs.")
+        else:
+            show_table(
+                ["Study", "Started", "Operator", "Name", "State", "Results", "Devices"],
+                (
+                    [r.id, _clock(r.started_at), r.operator, r.name, r.state, r.count, ", ".join(r.devices)]
+                    for r in records
+                ),
+            )
+        return
+
+    from tiletune.cli.reports import StudyReport
+    from tiletune.cli.studies import save_results
+    from tiletune.plugins import Catalog
+
+    study, outcome = stored_study(study_id)
+    save_results(study, outcome, out, csv)
+    if not delete:
+        StudyReport(study, outcome, Catalog.load()).show(as_json=as_json, everything=True)
+        return
+    with closing(Store()) as store:
+        store.delete(study_id)
+    note(f"Deleted study {study_id}.")
+    if as_json:
+        emit_json({"deleted": study_id})
+
+
+def _clock(seconds: float) -> str:
+    return time.strftime("%Y-%m-%d %H:%M", time.localtime(seconds))
+
+
+def analysis(
+    study_id: Annotated[int | None, typer.Argument(metavar="[STUDY]", help="The default is the latest.")] = None,
+    share: options.Share = 20,
+    peak: options.Peak = None,
+    as_json: JsonFlag = False,
+) -> None:
+    """Show a study's best kernels, their share of peak, and what each lever gives alone and in pairs."""
+    from tiletune.cli.findings import show_findings
+    from tiletune.plugins import Catalog
+
+    study, outcome = stored_study(study_id)
+    show_findings(study, outcome, Catalog.load(), share / 100, peak, as_json)
+
+
+def _side(source: str, catalog: "Catalog") -> "Registry | Sequence[Measurement]":
+    from tiletune.cli.arguments import registry_from
+
+    if source.isdecimal() and len(source) < 19 and not Path(source).exists():
+        return stored_study(int(source))[1].measurements
+    registry = registry_from(Path(source), catalog)
+    if not registry.measurements:
+        raise InputError(
+            f"{source} holds no measurements. `tiletune run OP --registry {source} --out FILE` makes some."
+        )
+    return registry
+
+
+def compare(
+    old: Annotated[str, typer.Argument(metavar="OLD", help="A registry, or a stored study's number.")],
+    new: Annotated[str, typer.Argument(metavar="NEW", help="Likewise.")],
+    threshold: options.Threshold = 3,
+    as_json: JsonFlag = False,
+) -> None:
+    """Say faster, slower, same or unclear for each problem. The exit status is 1 on a regression."""
+    from tiletune.cli.labels import problem_labels
+    from tiletune.plugins import Catalog
+    from tiletune.tuning import comparison
+
+    catalog = Catalog.load()
+    result = comparison.compare(_side(old, catalog), _side(new, catalog), threshold / 100)
+    rows = [(row, row.old and row.old.time_us, row.new and row.new.time_us) for row in result.problems]
+    if as_json:
+        problems = [
+            {
+                "operator": row.operator,
+                "problem": row.problem,
+                "verdict": row.verdict,
+                "old_us": before,
+                "new_us": after,
+            }
+            | {"speedup": row.speedup, "regression": row.regression, "note": row.note}
+            for row, before, after in rows
+        ]
+        emit_json({"problems": problems, "environment": result.environment, "regressed": result.regressed})
+    else:
+        for operator in dict.fromkeys(row.operator for row in result.problems):
+            labels = problem_labels(catalog, operator, (r.problem for r in result.problems if r.operator == operator))
+            show_table(
+                ["Problem", "Old us", "New us", "Speed-up", "Verdict", "Note"],
+                (
+                    [labels[row.problem], figure(before), figure(after), times(row.speedup), row.verdict, row.note]
+                    for row, before, after in rows
+                    if row.operator == operator
+                ),
+            )
+        for line in result.environment:
+            say(f"Changed: {line}")
+        regressions = sum(row.regression for row in result.problems)
+        say(f"{regressions} of {len(rows)} regressed." if regressions else "No regression.")
+    if result.regressed:
+        raise typer.Exit(1)

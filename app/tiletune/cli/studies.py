@@ -1,0 +1,169 @@
+"""`run` and `tune`."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from tiletune.cli import INTERRUPTED, options
+from tiletune.cli.output import JsonFlag, counted, note
+
+if TYPE_CHECKING:
+    from tiletune.model.study import Outcome, Study
+    from tiletune.plugins import Catalog
+
+
+def save_results(study: "Study", outcome: "Outcome", out: Path | None, csv: Path | None) -> None:
+    """A study that was stopped, or found nothing, leaves an earlier registry as it is."""
+    from tiletune.formats.registry_json import save_registry
+    from tiletune.formats.results import results_csv
+    from tiletune.paths import write_atomically
+    from tiletune.tuning.selection import registry_from_measurements
+
+    if csv:
+        write_atomically(csv, results_csv(outcome.measurements).encode())
+    if out is None:
+        return
+    registry = registry_from_measurements(study.name or out.stem, study.workload, outcome.measurements)
+    if outcome.stopped or not registry.kernels:
+        note(f"{out} was not written: {'the study was stopped' if outcome.stopped else 'no kernel was found'}.")
+        return
+    save_registry(registry, out)
+    note(f"Wrote {out}: {counted(len(registry.kernels), 'kernel')}, {counted(len(registry.routes), 'route')}.")
+
+
+def _carry_out(study: "Study", catalog: "Catalog", out: Path | None, csv: Path | None, as_json: bool) -> "Outcome":
+    from tiletune.cli.progress import run_with_progress
+    from tiletune.cli.reports import StudyReport
+
+    outcome = run_with_progress(study, catalog)
+    save_results(study, outcome, out, csv)
+    StudyReport(study, outcome, catalog).show(as_json=as_json)
+    if outcome.stopped:
+        note(f"Stopped. What was measured is stored as study {outcome.study_id}.")
+        raise typer.Exit(INTERRUPTED)
+    return outcome
+
+
+def run(
+    operator_name: options.OperatorName,
+    problem: options.Problems = None,
+    shapes: options.Shapes = None,
+    overrides: options.Overrides = None,
+    config: options.Configs = None,
+    registry: Annotated[
+        list[Path] | None,
+        typer.Option(metavar="FILE", help="Run the kernel that this registry routes each problem to. May be repeated."),
+    ] = None,
+    device: options.Devices = None,
+    ray: options.Ray = "",
+    baseline: options.BaselineFlag = False,
+    warm: options.WarmFlag = False,
+    rtol: options.Rtol = None,
+    atol: options.Atol = None,
+    timeout: options.Timeout = None,
+    out: options.OptionalOutFile = None,
+    csv: options.CsvFile = None,
+    as_json: JsonFlag = False,
+) -> None:
+    """Verify and time kernels on some problems.
+
+    With no problems given, it takes those that the registries route, or else the suite `quick`.
+    --out routes each problem to the best kernel that was run.
+    """
+    from msgspec.structs import replace
+
+    from tiletune.cli import arguments
+    from tiletune.model.measurement import Method
+    from tiletune.model.study import Run, Study
+    from tiletune.plugins import Catalog
+    from tiletune.tuning.selection import registry_workload
+    from tiletune.tuning.staleness import doubts
+
+    catalog = Catalog.load()
+    operator = catalog.operator(operator_name)
+    configs = arguments.configs_from(operator, config)
+    loaded = {path: arguments.registry_from(path, catalog) for path in registry or ()}
+    names = [one.name for one in loaded.values()] + [named.name for named in configs]
+    registries = tuple(
+        replace(one, name=str(path)) if names.count(one.name) > 1 else one for path, one in loaded.items()
+    )
+    routed = {demand.problem: demand for one in registries for demand in registry_workload(one, operator.name)}
+    signature = arguments.preset_signature(operator, configs[0]) if configs else None
+    usual = tuple(routed.values()) or arguments.quick_workload(operator, signature)
+    study = Study(
+        operator=operator.name,
+        workload=arguments.workload_from(operator, catalog, problem, shapes, overrides, usual),
+        plan=Run(configs=configs, registries=registries),
+        devices=tuple(dict.fromkeys(device or ())),
+        ray=ray,
+        method=Method(rtol=rtol, atol=atol, cache="warm" if warm else "cold", baseline=baseline, timeout_s=timeout),
+    )
+    results = _carry_out(study, catalog, out, csv, as_json).measurements
+    for one in registries:
+        for doubt in doubts(one, catalog, results[0].device if results else None):
+            note(f"{one.name}: {doubt}")
+    if not results or any(result.status != "ok" for result in results):
+        raise typer.Exit(1)
+
+
+def tune(
+    operator_name: options.OperatorName,
+    out: options.OptionalOutFile = None,
+    problem: options.Problems = None,
+    shapes: options.Shapes = None,
+    overrides: options.Overrides = None,
+    space: Annotated[
+        str, typer.Option(metavar="NAME|FILE", help="A named space, a file, or values as tile_m=64/128,tile_n=64.")
+    ] = "default",
+    strategy: Annotated[
+        str | None, typer.Option(metavar="NAME", help="exhaustive, random or a plugin's. The default is model-guided.")
+    ] = None,
+    budget: Annotated[
+        int | None,
+        typer.Option(min=1, metavar="N", help="Configs to try for each problem: 64 on a GPU, a few on the simulator."),
+    ] = None,
+    seconds: options.Seconds = None,
+    seed: Annotated[int, typer.Option(min=0, max=2**32 - 1, metavar="N", help="Seeds the search.")] = 0,
+    fresh: Annotated[bool, typer.Option("--fresh", help="Measure again what is already in the store.")] = False,
+    name: options.RegistryName = "",
+    device: options.Devices = None,
+    ray: options.Ray = "",
+    baseline: options.BaselineFlag = False,
+    warm: options.WarmFlag = False,
+    rtol: options.Rtol = None,
+    atol: options.Atol = None,
+    timeout: options.Timeout = None,
+    csv: options.CsvFile = None,
+    as_json: JsonFlag = False,
+) -> None:
+    """Search for each problem's fastest correct kernel, and write a registry.
+
+    Every result is stored as it comes, so the same command carries on where an interrupted one left off.
+    """
+    from tiletune.cli import arguments
+    from tiletune.model.measurement import Method
+    from tiletune.model.study import Study, Tune
+    from tiletune.plugins import Catalog
+    from tiletune.tuning.ranking import winners
+
+    catalog = Catalog.load()
+    operator = catalog.operator(operator_name)
+    searched = arguments.space_from(operator, catalog, space)
+    study = Study(
+        operator=operator.name,
+        workload=arguments.workload_from(
+            operator, catalog, problem, shapes, overrides, arguments.quick_workload(operator)
+        ),
+        plan=Tune(space=searched, strategy=strategy, budget=budget, seconds=seconds, seed=seed, fresh=fresh),
+        devices=tuple(dict.fromkeys(device or ())),
+        ray=ray,
+        method=Method(rtol=rtol, atol=atol, cache="warm" if warm else "cold", baseline=baseline, timeout_s=timeout),
+        name=name or (out.stem if out else ""),
+    )
+    outcome = _carry_out(study, catalog, out, csv, as_json)
+    solved = {winner.measurement.problem for winner in winners(outcome.measurements)}
+    if unsolved := [demand.problem for demand in study.workload if demand.problem not in solved]:
+        for one in unsolved:
+            note(f"No kernel was found for {one}.")
+        raise typer.Exit(1)

@@ -1,0 +1,51 @@
+"""`tiletune [FILE]`: the window, or where there is no display, a short benchmark."""
+
+import os
+import sys
+from pathlib import Path
+
+from tiletune.cli.output import note, say
+from tiletune.errors import InputError
+
+
+def _has_display() -> bool:
+    return sys.platform != "linux" or any(map(os.environ.get, ("DISPLAY", "WAYLAND_DISPLAY", "QT_QPA_PLATFORM")))
+
+
+def _short_benchmark() -> int:
+    from tiletune.cli import INTERRUPTED
+    from tiletune.cli.arguments import quick_workload
+    from tiletune.cli.progress import run_with_progress
+    from tiletune.cli.reports import StudyReport
+    from tiletune.model.study import Run, Study
+    from tiletune.plugins import Catalog
+
+    catalog = Catalog.load()
+    status = 0
+    for operator in catalog.operators.values():
+        study = Study(operator=operator.name, workload=quick_workload(operator), plan=Run())
+        outcome = run_with_progress(study, catalog)
+        say(f"\ntiletune run {operator.name}\n")
+        StudyReport(study, outcome, catalog).show()
+        if outcome.stopped:
+            return INTERRUPTED
+        status |= any(result.status != "ok" for result in outcome.measurements)
+    say("\n`tiletune --help` lists the commands.")
+    return status
+
+
+def open_window(file: Path | None) -> int:
+    from tiletune.gui.startup import why_no_window
+
+    if file is not None and not os.path.isfile(file):  # noqa: PTH113
+        raise InputError(f"{file} is neither a file nor a command. `tiletune --help` lists the commands.")
+    reason = why_no_window()
+    if reason is None:
+        from tiletune.gui.app import main
+
+        return main(file)
+    note(reason)
+    if file is not None or _has_display():
+        return 1
+    note("Running a short benchmark in the terminal instead.")
+    return _short_benchmark()
