@@ -1,6 +1,20 @@
 """Tiletune finds the fastest correct GPU kernel for each shape of a workload."""
 
+import importlib
+from typing import TYPE_CHECKING
+
 from tiletune.errors import TiletuneError
 
+if TYPE_CHECKING:
+    from tiletune.dispatch import Dispatcher, kernel, load_registry
+
 __version__ = "0.1.0"
-__all__ = ["TiletuneError", "__version__"]
+__all__ = ["Dispatcher", "TiletuneError", "__version__", "kernel", "load_registry"]
+
+
+def __getattr__(name: str) -> object:
+    # These bring in numpy and the plugins, which `tiletune --help` has no use for.
+    if name not in __all__:
+        raise AttributeError(f"module 'tiletune' has no attribute {name!r}")
+    globals()[name] = getattr(importlib.import_module("tiletune.dispatch"), name)
+    return globals()[name]

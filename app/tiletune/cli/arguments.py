@@ -3,14 +3,16 @@
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from pathlib import Path
+from typing import NamedTuple
 
 from tiletune.cli.output import counted, note
 from tiletune.errors import InputError
 from tiletune.model.operator import AnyOperator
+from tiletune.model.presets import named_config
 from tiletune.model.registry import Registry
 from tiletune.model.space import Grid, Space
 from tiletune.model.study import Demand, NamedConfig, Workload
-from tiletune.model.values import Key, Problem, Scalar, Values, split_pairs, unknown
+from tiletune.model.values import Key, Problem, Scalar, Values, split_pairs
 from tiletune.plugins import Catalog
 
 _COUNT = Key(1, "Calls of a problem.", maximum=2**53)
@@ -35,15 +37,26 @@ def preset_signature(operator: AnyOperator, config: NamedConfig) -> Mapping[str,
     return preset.signature if preset else {}
 
 
-def _shapes(source: str, operator: AnyOperator, catalog: Catalog) -> Workload:
+class ModelSizes(NamedTuple):
+    """How to run a model whose config.json is given to --shapes. None takes the reader's default."""
+
+    tokens: Sequence[int] | None = None
+    tensor_parallel: int | None = None
+    context: int | None = None
+
+
+def _shapes(source: str, operator: AnyOperator, catalog: Catalog, model: ModelSizes | None) -> Workload:
     from tiletune.formats.workloads import read_workload
 
-    reading = read_workload(source, operator, catalog)
-    for verb, remarks in ("skipped", reading.skipped), ("simplified", reading.simplified):
-        for remark in remarks[:_ROWS_LISTED]:
-            note(f"{source}:{remark.line}: {verb}: {remark.reason}")
-        if len(remarks) > _ROWS_LISTED:
-            note(f"{source}: {counted(len(remarks), 'row')} {verb} in all; `tiletune shapes` lists them.")
+    sizes = model._replace(tokens=tuple(model.tokens or ()))._asdict() if model else {}
+    reading = read_workload(source, operator, catalog, **{name: value for name, value in sizes.items() if value})
+    for remark in reading.notes:
+        note(f"{source}: {remark}")
+    for verb, rows in ("skipped", reading.skipped), ("simplified", reading.simplified):
+        for row in rows[:_ROWS_LISTED]:
+            note(f"{source}: {verb} {row}")
+        if len(rows) > _ROWS_LISTED:
+            note(f"{source}: {counted(len(rows), 'row')} {verb} in all; `tiletune shapes` lists them.")
     if not reading.workload:
         raise InputError(f"{source} has no {operator.name} problem that can be run.")
     return tuple(reading.workload)
@@ -56,6 +69,7 @@ def workload_from(
     shapes: Sequence[str] | None = None,
     overrides: Sequence[str] | None = None,
     otherwise: Workload = (),
+    model: ModelSizes | None = None,
 ) -> Workload:
     """Every --problem and --shapes, or `otherwise` if there are none, with --set applied and repeats added up."""
     changes = split_pairs(",".join(overrides or ()))
@@ -64,7 +78,7 @@ def workload_from(
         pairs = split_pairs(text)
         count = 1 if "count" in operator.problem_type.fields else _COUNT.parse(pairs.pop("count", 1))
         counts[overlaid(operator, pairs, changes)] += count
-    listed = [demand for source in shapes or () for demand in _shapes(source, operator, catalog)]
+    listed = [demand for source in shapes or () for demand in _shapes(source, operator, catalog, model)]
     for demand in listed if problems or shapes else otherwise:
         counts[overlaid(operator, demand.problem, changes)] += demand.count
     return tuple(Demand(problem, count) for problem, count in counts.items())
@@ -75,21 +89,8 @@ def quick_workload(operator: AnyOperator, signature: Mapping[str, Scalar] | None
     return tuple(Demand(overlaid(operator, problem, signature or {})) for problem in problems)
 
 
-def config_from(operator: AnyOperator, text: str) -> NamedConfig:
-    """`tile_m=64`, `latency`, `latency,tile_m=32`, or `default`."""
-    name = text.strip() or "default"
-    first, _, rest = name.partition(",")
-    if "=" in first:
-        return NamedConfig(name, operator.config_type.parse(name))
-    presets = operator.presets()
-    if first not in presets and first != "default":
-        raise unknown(f"{operator.name} preset", first, presets)
-    levers = operator.config_type.parse(presets[first].config if first in presets else "")
-    return NamedConfig(name, levers.replace(operator.config_type.parse(rest)))
-
-
 def configs_from(operator: AnyOperator, texts: Sequence[str] | None) -> tuple[NamedConfig, ...]:
-    return tuple(dict.fromkeys(config_from(operator, text) for text in texts or ()))
+    return tuple(dict.fromkeys(named_config(operator, text) for text in texts or ()))
 
 
 def space_from(operator: AnyOperator, catalog: Catalog, text: str) -> Space | str:
@@ -105,7 +106,7 @@ def space_from(operator: AnyOperator, catalog: Catalog, text: str) -> Space | st
         return Space.of(Grid(axes))
     from tiletune.formats.files import read_space
 
-    return read_space(Path(text), operator, catalog)
+    return read_space(Path(text), operator, catalog, lambda remark: note(f"{text}: {remark}"))
 
 
 def registry_from(path: Path, catalog: Catalog) -> Registry:

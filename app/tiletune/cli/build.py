@@ -29,12 +29,13 @@ def build(
     from tiletune.cli import arguments
     from tiletune.model import rules
     from tiletune.model.hardware import size_text
+    from tiletune.model.presets import named_config
     from tiletune.model.values import split_pairs
     from tiletune.paths import write_atomically
     from tiletune.plugins import Catalog
 
     operator, arch = Catalog.load().operator(operator_name), find_arch(arch_name)
-    named = arguments.config_from(operator, config)
+    named = named_config(operator, config)
     posed = arguments.overlaid(operator, arguments.preset_signature(operator, named), split_pairs(problem))
     levers = rules.complete(operator, arch, posed, named.config)
     if reason := rules.why_invalid(operator, arch, posed, levers):

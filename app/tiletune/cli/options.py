@@ -47,6 +47,16 @@ Shapes = Annotated[
 Overrides = Annotated[
     list[str] | None, typer.Option("--set", metavar="K=V,...", help="Set these keys in every problem, as dtype=bf16.")
 ]
+Tokens = Annotated[
+    list[int] | None,
+    typer.Option("--tokens", min=1, metavar="N", help="For a model's config.json: tokens in a step. May be repeated."),
+]
+TensorParallel = Annotated[
+    int | None, typer.Option("--tp", min=1, metavar="N", help="For a model's config.json: the tensor-parallel degree.")
+]
+Context = Annotated[
+    int | None, typer.Option("--context", min=1, metavar="N", help="For a model's config.json: keys in the KV cache.")
+]
 Configs = Annotated[
     list[str] | None,
     typer.Option("--config", metavar="K=V,...|PRESET", help="Levers, a preset, or PRESET,K=V. May be repeated."),

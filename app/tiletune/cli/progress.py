@@ -6,7 +6,7 @@ import threading
 import time
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor, wait
-from contextlib import closing, contextmanager
+from contextlib import contextmanager
 
 from tiletune.cli.output import console, note, printable
 from tiletune.model.study import Event, Notice, Outcome, Progress, Started, Study
@@ -66,7 +66,7 @@ def run_with_progress(study: Study, catalog: Catalog) -> Outcome:
     if warning := advance_notice(study, catalog):
         note(warning)
     with (
-        closing(Store()) as store,
+        Store() as store,
         _stop_on_signals() as stop,
         _bar() if sys.stderr.isatty() else _lines() as show,
         # The study has its own thread, so that a signal never lands inside one of its locks.

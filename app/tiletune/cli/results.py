@@ -1,7 +1,6 @@
 """`history`, `analysis` and `compare`: commands on results that already exist."""
 
 import time
-from contextlib import closing
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -14,6 +13,7 @@ from tiletune.errors import InputError
 if TYPE_CHECKING:
     from collections.abc import Sequence
 
+    from tiletune.model.hardware import DeviceInfo
     from tiletune.model.measurement import Measurement
     from tiletune.model.registry import Registry
     from tiletune.model.study import Outcome, Study
@@ -25,7 +25,7 @@ def stored_study(study_id: int | None) -> "tuple[Study, Outcome]":
     from tiletune.model.study import Outcome
     from tiletune.tuning.store import Store
 
-    with closing(Store()) as store:
+    with Store() as store:
         stored = {record.id for record in store.studies()}
         study_id = max(stored, default=None) if study_id is None else study_id
         if study_id is None or study_id not in stored:
@@ -47,7 +47,7 @@ def history(
     if study_id is None:
         if delete or out or csv:
             raise InputError("--delete, --out and --csv need a study's number.")
-        with closing(Store()) as store:
+        with Store() as store:
             records = store.studies()
         if as_json:
             emit_json({"studies": records})
@@ -56,10 +56,7 @@ def history(
         else:
             show_table(
                 ["Study", "Started", "Operator", "Name", "State", "Results", "Devices"],
-                (
-                    [r.id, _clock(r.started_at), r.operator, r.name, r.state, r.count, ", ".join(r.devices)]
-                    for r in records
-                ),
+                ([r.id, _clock(r.started_at), r.operator, r.name, r.state, r.count, _ids(r.devices)] for r in records),
             )
         return
 
@@ -72,11 +69,15 @@ def history(
     if not delete:
         StudyReport(study, outcome, Catalog.load()).show(as_json=as_json, everything=True)
         return
-    with closing(Store()) as store:
+    with Store() as store:
         store.delete(study_id)
     note(f"Deleted study {study_id}.")
     if as_json:
         emit_json({"deleted": study_id})
+
+
+def _ids(devices: "Sequence[DeviceInfo]") -> str:
+    return ", ".join(device.id for device in devices)
 
 
 def _clock(seconds: float) -> str:

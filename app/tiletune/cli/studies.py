@@ -50,6 +50,9 @@ def run(
     problem: options.Problems = None,
     shapes: options.Shapes = None,
     overrides: options.Overrides = None,
+    tokens: options.Tokens = None,
+    tp: options.TensorParallel = None,
+    context: options.Context = None,
     config: options.Configs = None,
     registry: Annotated[
         list[Path] | None,
@@ -91,9 +94,10 @@ def run(
     routed = {demand.problem: demand for one in registries for demand in registry_workload(one, operator.name)}
     signature = arguments.preset_signature(operator, configs[0]) if configs else None
     usual = tuple(routed.values()) or arguments.quick_workload(operator, signature)
+    model = arguments.ModelSizes(tokens, tp, context)
     study = Study(
         operator=operator.name,
-        workload=arguments.workload_from(operator, catalog, problem, shapes, overrides, usual),
+        workload=arguments.workload_from(operator, catalog, problem, shapes, overrides, usual, model),
         plan=Run(configs=configs, registries=registries),
         devices=tuple(dict.fromkeys(device or ())),
         ray=ray,
@@ -113,11 +117,14 @@ def tune(
     problem: options.Problems = None,
     shapes: options.Shapes = None,
     overrides: options.Overrides = None,
+    tokens: options.Tokens = None,
+    tp: options.TensorParallel = None,
+    context: options.Context = None,
     space: Annotated[
         str, typer.Option(metavar="NAME|FILE", help="A named space, a file, or values as tile_m=64/128,tile_n=64.")
     ] = "default",
     strategy: Annotated[
-        str | None, typer.Option(metavar="NAME", help="exhaustive, random or a plugin's. The default is model-guided.")
+        str | None, typer.Option(metavar="NAME", help="guided (the default), random, exhaustive, or a plugin's.")
     ] = None,
     budget: Annotated[
         int | None,
@@ -150,10 +157,11 @@ def tune(
     catalog = Catalog.load()
     operator = catalog.operator(operator_name)
     searched = arguments.space_from(operator, catalog, space)
+    model = arguments.ModelSizes(tokens, tp, context)
     study = Study(
         operator=operator.name,
         workload=arguments.workload_from(
-            operator, catalog, problem, shapes, overrides, arguments.quick_workload(operator)
+            operator, catalog, problem, shapes, overrides, arguments.quick_workload(operator), model
         ),
         plan=Tune(space=searched, strategy=strategy, budget=budget, seconds=seconds, seed=seed, fresh=fresh),
         devices=tuple(dict.fromkeys(device or ())),

@@ -1,15 +1,12 @@
 """`tiletune [FILE]`: the window, or where there is no display, a short benchmark."""
 
 import os
-import sys
 from pathlib import Path
 
 from tiletune.cli.output import note, say
 from tiletune.errors import InputError
 
-
-def _has_display() -> bool:
-    return sys.platform != "linux" or any(map(os.environ.get, ("DISPLAY", "WAYLAND_DISPLAY", "QT_QPA_PLATFORM")))
+_NO_DISPLAY = "There is no display"
 
 
 def _short_benchmark() -> int:
@@ -45,7 +42,7 @@ def open_window(file: Path | None) -> int:
 
         return main(file)
     note(reason)
-    if file is not None or _has_display():
+    if file is not None or not reason.startswith(_NO_DISPLAY):
         return 1
     note("Running a short benchmark in the terminal instead.")
     return _short_benchmark()

@@ -70,6 +70,8 @@ class Operator(ABC, Generic[P, C]):
     metric: Literal["tflops", "gbps"] = "tflops"
     # Further test inputs, verified on every problem but never timed.
     extra_cases: Sequence[str] = ()
+    # Whether the runner follows an output's strides, and `unsupported` refuses those that it cannot.
+    strided_outputs: bool = False
 
     # Rules
 

@@ -1,0 +1,43 @@
+"""A device as the caller's process holds it."""
+
+import threading
+
+from tiletune.architectures import find_arch
+from tiletune.build.builder import build
+from tiletune.build.targets import toolchain_for_device
+from tiletune.device.base import Module
+from tiletune.device.discovery import open_device
+from tiletune.model.hardware import DeviceInfo
+from tiletune.model.launch import Source
+
+
+class Runtime:
+    """It lasts as long as the process and unloads nothing, because a captured graph may outlive any caller."""
+
+    def __init__(self, info: DeviceInfo) -> None:
+        self.info = info
+        self.arch = find_arch(info.arch)
+        self.device = open_device(info)
+        # Held for a call on arrays, which uses the device's own stream.
+        self.lock = threading.RLock()
+        self._toolchain = toolchain_for_device(info)
+        self._modules: dict[str, Module] = {}
+
+    def module(self, source: Source) -> Module:
+        binary = build(self._toolchain, source)
+        with self.lock:
+            if binary.sha256 not in self._modules:
+                self.device.make_current()
+                self._modules[binary.sha256] = self.device.load(binary)
+            return self._modules[binary.sha256]
+
+
+_RUNTIMES: dict[str, Runtime] = {}
+_OPENING = threading.Lock()
+
+
+def runtime_for(info: DeviceInfo) -> Runtime:
+    with _OPENING:
+        if info.id not in _RUNTIMES:
+            _RUNTIMES[info.id] = Runtime(info)
+        return _RUNTIMES[info.id]

@@ -1,0 +1,138 @@
+"""Calls on PyTorch's GPU tensors: in place, on the current stream, with no waiting.
+
+All memory comes from PyTorch's allocator, so that under graph capture it belongs to the graph.
+"""
+
+import threading
+from collections.abc import Mapping, Sequence
+from functools import cache, lru_cache
+from typing import Any
+
+from tiletune.device.base import Enqueue
+from tiletune.device.discovery import find_device
+from tiletune.dispatch.plans import ALIGNMENT, Options, Plan, Planner, hashable_options
+from tiletune.dispatch.runtime import runtime_for
+from tiletune.errors import InputError
+from tiletune.model.hardware import DeviceInfo
+from tiletune.model.launch import Workspace
+from tiletune.model.tensor import DTYPES, Tensor
+
+_PLANS = 1024
+_PREPARED = 4096
+# A tensor's shape, strides, dtype and device as PyTorch gives them, and its address modulo ALIGNMENT.
+_Form = tuple[Any, Any, Any, Any, int]
+
+
+@cache
+def _gpu(device_id: str) -> DeviceInfo:
+    return find_device(device_id)
+
+
+def _described(given: Sequence[Any]) -> tuple[list[int], tuple[_Form, ...]]:
+    try:
+        addresses = [tensor.data_ptr() for tensor in given]
+        forms = [
+            (tensor.shape, tensor.stride(), tensor.dtype, tensor.device, address % ALIGNMENT)
+            for tensor, address in zip(given, addresses, strict=False)
+        ]
+        on_gpu = given[0].is_cuda
+    except (AttributeError, RuntimeError):
+        kinds = ", ".join(type(argument).__name__ for argument in given)
+        raise InputError(f"The arguments must all be numpy arrays, or all strided GPU tensors, not: {kinds}.") from None
+    if not on_gpu:
+        raise InputError(f"A tensor is on {given[0].device}. Move it to the GPU, or pass numpy arrays.")
+    return addresses, tuple(forms)
+
+
+class TensorCalls:
+    """With no `device`, each call runs where its tensors are."""
+
+    def __init__(self, torch: Any, planner: Planner, device: DeviceInfo | None) -> None:
+        self._torch = torch
+        self._planner = planner
+        self._device = device
+        self._dtypes = {
+            name: getattr(torch, d.torch_name) for name, d in DTYPES.items() if hasattr(torch, d.torch_name)
+        }
+        # The public call builds a Stream object, which takes several microseconds.
+        self._stream = getattr(torch._C, "_cuda_getCurrentRawStream", None) or (
+            lambda index: torch.cuda.current_stream(index).cuda_stream
+        )
+        self._plan = lru_cache(_PLANS)(self._new_plan)
+        self._prepared = lru_cache(_PREPARED)(Plan.prepare)
+        self._workspaces: dict[tuple[int, int], tuple[Workspace, Any, Any]] = {}
+        self._workspace_lock = threading.Lock()
+
+    def _new_plan(self, forms: tuple[_Form, ...], input_count: int, options: Options) -> Plan:
+        places = {str(form[3]) for form in forms}
+        if len(places) > 1:
+            raise InputError(f"The tensors must be on one GPU, but are on {' and '.join(sorted(places))}.")
+        device_id = f"{'hip' if self._torch.version.hip else 'cuda'}:{forms[0][3].index}"
+        if self._device is not None and self._device.id != device_id:
+            raise InputError(f"The tensors are on {device_id}, but the kernels run on {self._device.id}.")
+        names = {dtype: name for name, dtype in self._dtypes.items()}
+        tensors = []
+        for shape, strides, dtype, _, offset in forms:
+            if dtype not in names:
+                raise InputError(f"Kernels take {', '.join(map(str, names))}, not {dtype}.")
+            tensors.append(Tensor(names[dtype], tuple(shape), tuple(strides), address=offset))
+        return self._planner.plan(runtime_for(_gpu(device_id)), tensors[:input_count], tensors[input_count:], options)
+
+    def plan(self, inputs: Sequence[Any], out: Any, options: Mapping[str, Any]) -> Plan:
+        _, forms = _described(inputs if out is None else (*inputs, *(out if isinstance(out, tuple) else (out,))))
+        with self._torch.cuda.device(forms[0][3].index):
+            return self._plan(forms, len(inputs), hashable_options(options))
+
+    def __call__(self, inputs: Sequence[Any], out: Any, options: Mapping[str, Any]) -> Any:
+        torch = self._torch
+        given = inputs if out is None else (*inputs, *out) if isinstance(out, tuple) else (*inputs, out)
+        addresses, forms = _described(given)
+        place = forms[0][3]
+        if place.index != torch.cuda.current_device():
+            # Making our context current changes PyTorch's device, and this puts it back.
+            with torch.cuda.device(place.index):
+                return self(inputs, out, options)
+        plan = self._plan(forms, len(inputs), hashable_options(options) if options else ())
+        if len(given) == len(inputs):
+            results = [
+                torch.empty_strided(r.shape, r.strides, dtype=self._dtypes[r.dtype], device=place) for r in plan.results
+            ]
+            addresses += [result.data_ptr() for result in results]
+            out = results[0] if len(results) == 1 else tuple(results)
+        # A thread that PyTorch has not yet launched from has no context.
+        plan.runtime.device.make_current()
+        stream = self._stream(place.index)
+        if plan.workspace.scratch_bytes or plan.workspace.counter_bytes:
+            self._start_with_workspace(plan, addresses, place, stream)
+        else:
+            for enqueue in self._prepared(plan, tuple(addresses)):
+                enqueue(stream)
+        return out
+
+    def _start_with_workspace(self, plan: Plan, addresses: list[int], place: Any, stream: int) -> None:
+        # Two threads on one stream share its workspace, so their launches must not interleave.
+        with self._workspace_lock:
+            if self._torch.cuda.is_current_stream_capturing():
+                # A graph can be replayed on any stream, at any time, so it shares nothing with other calls.
+                _, scratch, counters = self._allocated(plan.workspace, place)
+            else:
+                _, scratch, counters = self._of_stream(plan.workspace, place, stream)
+            launches: list[Enqueue] = self._prepared(plan, (*addresses, scratch.data_ptr(), counters.data_ptr()))
+            for enqueue in launches:
+                enqueue(stream)
+
+    def _allocated(self, sizes: Workspace, place: Any) -> tuple[Workspace, Any, Any]:
+        torch = self._torch
+        scratch = torch.empty(sizes.scratch_bytes, dtype=torch.uint8, device=place)
+        return sizes, scratch, torch.zeros(sizes.counter_bytes, dtype=torch.uint8, device=place)
+
+    def _of_stream(self, needed: Workspace, place: Any, stream: int) -> tuple[Workspace, Any, Any]:
+        """It only grows. The allocator gives the smaller one to nothing but later work on the same stream."""
+        held = self._workspaces.get((place.index, stream))
+        sizes = held[0] if held else needed
+        if held is None or needed.scratch_bytes > sizes.scratch_bytes or needed.counter_bytes > sizes.counter_bytes:
+            grown = Workspace(
+                max(needed.scratch_bytes, sizes.scratch_bytes), max(needed.counter_bytes, sizes.counter_bytes)
+            )
+            held = self._workspaces[place.index, stream] = self._allocated(grown, place)
+        return held
