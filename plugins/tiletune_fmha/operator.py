@@ -22,6 +22,7 @@ class Fmha(PipelinedOperator[FmhaProblem, FmhaConfig]):
     config_type = FmhaConfig
     families = (HopperFamily(), BlockFamily(), WaveFamily())
     extra_cases = ("peaked",)
+    strided_outputs = True
 
     def suites(self) -> Mapping[str, Sequence[FmhaProblem]]:
         return SUITES

@@ -25,6 +25,7 @@ class Gemm(PipelinedOperator[GemmProblem, GemmConfig]):
     problem_type = GemmProblem
     config_type = GemmConfig
     families = (HopperFamily(), Portable())
+    strided_outputs = True
 
     def suites(self) -> Mapping[str, Sequence[GemmProblem]]:
         return SUITES
