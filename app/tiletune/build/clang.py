@@ -8,7 +8,9 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
+from subprocess import DEVNULL, PIPE
 
+from tiletune.build.in_flight import compiler_process
 from tiletune.build.toolchain import failure
 from tiletune.errors import BuildError
 from tiletune.model.launch import Source
@@ -29,9 +31,13 @@ class Clang:
 
 def _execute(command: Sequence[str | Path], folder: Path | None = None) -> subprocess.CompletedProcess[str]:
     environment = {name: value for name, value in os.environ.items() if name not in _IGNORED_VARIABLES}
-    return subprocess.run(
-        command, cwd=folder, env=environment, stdin=subprocess.DEVNULL, capture_output=True, text=True, errors="replace"
-    )
+    with compiler_process(
+        lambda: subprocess.Popen(
+            command, cwd=folder, env=environment, stdin=DEVNULL, stdout=PIPE, stderr=PIPE, text=True, errors="replace"
+        )
+    ) as process:
+        output, errors = process.communicate()
+        return subprocess.CompletedProcess(command, process.returncode, output, errors)
 
 
 def run(source: Source, folder: Path, *command: str | Path) -> str:

@@ -13,6 +13,7 @@ from functools import cache
 from pathlib import Path
 
 from tiletune.build.builder import PRELUDE
+from tiletune.build.in_flight import compiler_call
 from tiletune.build.toolchain import Compiled, checked_identifier, failure, include_dirs, macro_flags
 from tiletune.errors import BuildError
 from tiletune.model.hardware import Arch
@@ -88,6 +89,7 @@ class Nvrtc:
             fixed.append("--no-cache")
         return fixed + macro_flags(source, self.arch)
 
+    @compiler_call()
     def compile(self, source: Source) -> Compiled:
         if source.rocm_headers:
             raise BuildError(f"{source.path.name} asks for ROCm's own headers, which cannot target {self.arch.name}.")
