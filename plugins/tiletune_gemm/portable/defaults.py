@@ -2,11 +2,17 @@
 
 from functools import lru_cache
 
-from tiletune.sdk import Arch, Scalar, Values
-from tiletune_gemm.portable import footprint
+from tiletune.sdk import Arch, Values
+from tiletune_gemm.portable import footprint, rules
 from tiletune_gemm.portable.footprint import FRAGMENT
+from tiletune_gemm.portable.levers import PortableLevers
 
 _WAVE_COUNTS = (1, 2, 3, 4, 6, 8)
+_TILES = ((128, 128), (128, 64), (64, 64), (64, 32), (32, 32))
+
+
+def _uses_fma(arch: Arch, dtype: str) -> bool:
+    return dtype == "fp32" and "mfma_fp32" not in arch.features
 
 
 def _multiple_near(size: int, unit: int) -> int:
@@ -15,11 +21,11 @@ def _multiple_near(size: int, unit: int) -> int:
 
 def _sums_per_lane(arch: Arch, dtype: str, pipeline: str) -> int:
     """The accumulators that leave a lane room for its operands."""
-    if "mfma" in arch.features:
-        return 64
-    if dtype == "fp32" or (arch.family == "rdna3" and pipeline == "compv3"):
-        return 32 if pipeline == "compv3" else 64
-    return 128 if arch.vendor == "nvidia" else 64
+    fma = _uses_fma(arch, dtype)
+    if pipeline == "compv4":
+        return 128 if arch.vendor == "nvidia" and not fma else 64
+    # The other two hold more in registers, and RDNA3's operands take twice the usual number.
+    return 32 if fma or arch.family == "rdna3" else 64
 
 
 def _waves(arch: Arch, sums: int, known: dict[str, int]) -> tuple[int, int]:
@@ -40,14 +46,13 @@ def _waves(arch: Arch, sums: int, known: dict[str, int]) -> tuple[int, int]:
     return min(((m, n) for m in counts("m") for n in counts("n")), key=cost)
 
 
-@lru_cache(maxsize=4096)
-def defaults(arch: Arch, dtype: str, given: Values) -> dict[str, Scalar]:
+def _around(arch: Arch, dtype: str, given: Values, tile: tuple[int, int]) -> PortableLevers:
+    """`given`, completed with a tile as near to `tile` as its waves allow."""
     pipeline = str(given["pipeline"])
     known = {name: value for name, value in given.items() if isinstance(value, int)}
     mfma = "mfma" in arch.features
-    fma = dtype == "fp32" and not mfma
 
-    for axis, size in ("m", 128), ("n", 64 if fma else 128):
+    for axis, size in zip("mn", tile, strict=True):
         unit = known.get(f"wave_{axis}", 1) * known.get(f"warp_{axis}", 32)
         known.setdefault(f"tile_{axis}", _multiple_near(size, unit))
     known["wave_m"], known["wave_n"] = _waves(arch, _sums_per_lane(arch, dtype, pipeline), known)
@@ -60,11 +65,22 @@ def defaults(arch: Arch, dtype: str, given: Values) -> dict[str, Scalar]:
     warp_k = 2 * least if mfma and dtype != "fp32" else least
     if "tile_k" not in known:
         # compv3 holds a whole step's operands in registers, and FMA's are large.
-        depth = 8 if fma and pipeline == "compv3" else 16 if dtype == "fp32" else 32
+        depth = 8 if _uses_fma(arch, dtype) and pipeline == "compv3" else 16 if dtype == "fp32" else 32
         if footprint.buffer_bytes(dtype, pipeline, known["tile_m"], known["tile_n"], depth) > arch.shared_bytes:
             depth, warp_k = depth // 2, least
         known["tile_k"] = _multiple_near(depth, wave_k * known.get("warp_k", warp_k))
     known.setdefault("warp_k", least if known["tile_k"] % (wave_k * warp_k) else warp_k)
 
     pattern = known["wave_m"] * known["warp_m"] * known["wave_n"] * known["warp_n"]
-    return {**known, "epilogue": "cshuffle" if 4 * pattern <= arch.shared_bytes else "direct"}
+    usual = {name: lever.default for name, lever in PortableLevers.fields.items()}
+    epilogue = "cshuffle" if 4 * pattern <= arch.shared_bytes else "direct"
+    return PortableLevers({**usual, **known, "epilogue": epilogue, **given})
+
+
+@lru_cache(maxsize=4096)
+def defaults(arch: Arch, dtype: str, given: Values) -> PortableLevers:
+    """The largest usual tile that makes `given` valid. If none does, the largest."""
+    tiles = _TILES[1:] if _uses_fma(arch, dtype) else _TILES
+    configs = (_around(arch, dtype, given, tile) for tile in tiles)
+    valid = next((config for config in configs if not rules.violations(arch, dtype, config)), None)
+    return valid or _around(arch, dtype, given, tiles[0])

@@ -1,12 +1,19 @@
 """The portable pipelines against numpy, in the simulator."""
 
+import mmap
 from random import Random
 
+import numpy as np
 import pytest
 
 from tests.plugins.gemm.strided import GEMM, Gaps, assert_right, completed, draw_kernel, draw_problem
 from tiletune.architectures import PRIMARY_AMD
+from tiletune.build.builder import build
+from tiletune.build.targets import toolchain_for_device
 from tiletune.device.simulator import Simulator, describe
+from tiletune.sdk import Call, Tensor, find_arch
+
+_MAP_NORESERVE = 0x4000
 
 
 @pytest.mark.parametrize("arch", PRIMARY_AMD)
@@ -47,3 +54,24 @@ def test_every_tile_of_a_grid_with_a_partial_band():
 @pytest.mark.parametrize(("preset", "arch"), [("compute", "gfx950"), ("memory", "gfx1100"), ("latency", "gfx90a")])
 def test_presets(preset, arch):
     assert_right(Simulator(describe(arch)), *completed(arch, "m=264,n=136,k=200", GEMM.presets()[preset].config))
+
+
+@pytest.mark.parametrize("layout", ["rcr", "crr"])
+def test_offsets_past_two_to_the_31_elements(layout):
+    """Only the pages that hold elements are touched, so the gaps cost no memory."""
+    device, arch = Simulator(describe("gfx942")), find_arch("gfx942")
+    problem, config = completed("gfx942", f"m=40,n=40,k=40,layout={layout}", "tile_m=32,tile_n=32")
+    stride, values = 2**26, np.random.default_rng(0).integers(-3, 4, (2, 40, 40)).astype(np.float16)
+    memory = mmap.mmap(-1, 2 * 40 * stride, flags=mmap.MAP_PRIVATE | _MAP_NORESERVE)
+    lines = np.frombuffer(memory, np.float16).reshape(40, stride)
+    views = [lines[:, 64 * i : 64 * i + 40] for i in range(3)]
+    a, b, c = (view if major == "r" else view.T for view, major in zip(views, layout, strict=True))
+    a[...], b[...] = values
+    tensors = {
+        name: Tensor("fp16", (1, 40, 40), (0, *(step // 2 for step in view.strides)), address=view.ctypes.data)
+        for name, view in zip("abc", (a, b, c), strict=True)
+    }
+    module = device.load(build(toolchain_for_device(device.info), GEMM.source(arch, problem.signature(), config)))
+    for launch in GEMM.launches(problem, config, Call(arch, 1, tensors)):
+        module.prepare(launch)(device.stream)
+    np.testing.assert_array_equal(c, values[0] @ values[1])

@@ -1,0 +1,64 @@
+// Reports the byte of LDS at which each lane starts each access to an operand buffer.
+#include <tt/tiles.h>
+
+constexpr int threads = 256, rows = 128;
+
+struct Report {
+    int* next;
+
+    // One access of every thread, after its size in bytes and whether it is a write.
+    TT_INLINE void add(int bytes, bool write, int address) {
+        next[0] = bytes, next[1] = write, next[2 + threadIdx.x] = address;
+        next += 2 + threads;
+    }
+};
+
+template <class Operand, class Buffer> TT_INLINE void reads(Report& report, Buffer buffer) {
+    using T = typename Buffer::T;
+    using Bits = tt::choose<sizeof(T) == 2, uint16_t, uint32_t>;
+    constexpr int piece = tt::smaller(Operand::Layout::run, Buffer::Tile::granule);
+    // Each element holds its own place, so what a lane receives tells where it read.
+    for (int i = threadIdx.x; i < Buffer::bytes / sizeof(T); i += threads) buffer.tile.data[i] = tt::bit_cast<T>(Bits(i));
+    tt::block_barrier();
+    Operand operand;
+    buffer.read(operand, threadIdx.x / tt::wave_size % 4 * 32, 0);
+    operand.template each<piece>([&](auto& fragment, int i, int, int) {
+        report.add(piece * sizeof(T), false, tt::bit_cast<Bits>(fragment[i]) * sizeof(T));
+    });
+    tt::block_barrier();
+}
+
+template <class Buffer, bool Transposed> TT_INLINE void writes(Report& report) {
+    using T = typename Buffer::T;
+    using Tile = typename Buffer::Tile;
+    using Fetcher = typename Buffer::template Fetcher<threads>;
+    constexpr int piece = Transposed ? Fetcher::height : Tile::granule;
+    for (unsigned index = threadIdx.x; index < Fetcher::patches / threads * threads; index += threads) {
+        const int row = Fetcher::first_row(index), col = Fetcher::first_col(index);
+        for (int i = 0; i < Fetcher::width; i += Transposed ? 1 : piece) {
+            const int offset = Transposed ? Tile::offset(col + i, row) : Tile::offset(row, col + i);
+            report.add(piece * sizeof(T), true, offset * sizeof(T));
+        }
+    }
+}
+
+template <class T, int Size, int Depth, bool Chained, int TileDepth> TT_INLINE void probe(Report& report) {
+    using Op = tt::Mma<T, Size, Size, Depth, Chained>;
+    using Buffer = tt::OperandBuffer<Op, rows, TileDepth>;
+    reads<tt::OperandA<Op, 32, TileDepth>>(report, Buffer::in(tt::dynamic_shared()));
+    reads<tt::OperandB<Op, 32, TileDepth>>(report, Buffer::in(tt::dynamic_shared()));
+    // A chained product's B is attention's V, which is always transposed.
+    if constexpr (!Chained) writes<Buffer, false>(report);
+    writes<tt::OperandBuffer<Op, rows, TileDepth, true>, true>(report);
+}
+
+template <class T, int Size, int Depth, bool Chained = false> TT_INLINE void probe_depths(Report& report) {
+    probe<T, Size, Depth, Chained, 64 / sizeof(T)>(report);
+    probe<T, Size, Depth, Chained, 128 / sizeof(T)>(report);
+    probe<T, Size, Depth, Chained, 256 / sizeof(T)>(report);
+}
+
+extern "C" __global__ void banks(int* out) {
+    Report report{out};
+    probe_depths<tt::DTYPE, SIZE, DEPTH, CHAINED>(report);
+}
