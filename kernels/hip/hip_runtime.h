@@ -13,4 +13,5 @@
 #include <hip/detail/amd_bits.h>
 #include <hip/detail/amd_math.h>
 #include <hip/detail/amd_threads.h>
+#include <hip/detail/amd_transcendentals.h>
 #endif

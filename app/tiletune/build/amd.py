@@ -7,7 +7,7 @@ from pathlib import Path
 
 from tiletune.build.builder import PRELUDE
 from tiletune.build.clang import Clang, rocm_clang, run, zig_clang
-from tiletune.build.toolchain import Compiled, checked_identifier, include_dirs, macro_flags
+from tiletune.build.toolchain import STANDARD_HEADERS, Compiled, checked_identifier, include_dirs, macro_flags
 from tiletune.errors import BuildError
 from tiletune.model.hardware import Arch
 from tiletune.model.kernel import Resources
@@ -85,9 +85,10 @@ class AmdClang:
         return (folder / "kernel.s").read_text(errors="replace"), log
 
     def _headers(self, source: Source) -> list[str]:
-        search = [f"-I{path.absolute()}" for path in include_dirs(source) if path != KERNELS]
+        ours = (KERNELS, STANDARD_HEADERS)
+        search = [f"-I{path.absolute()}" for path in include_dirs(source) if path not in ours]
         if not source.rocm_headers:
-            return [*search, f"-I{KERNELS}", "-include", str(PRELUDE)]
+            return [*search, *(f"-I{path}" for path in ours), "-include", str(PRELUDE)]
         rocm = self._clang.rocm
         if rocm is None:
             raise BuildError(

@@ -13,6 +13,8 @@ from tiletune.model.launch import Source
 from tiletune.model.values import Scalar
 from tiletune.paths import KERNELS
 
+# Stand-ins for <cstdint>, <cmath> and the few other standard headers that device code includes.
+STANDARD_HEADERS = KERNELS / "hip" / "standard"
 _IDENTIFIER = re.compile(r"[A-Za-z_][A-Za-z0-9_]*")
 
 
@@ -45,7 +47,7 @@ class Toolchain(Protocol):
 
 
 def include_dirs(source: Source) -> list[Path]:
-    return [source.path.parent, *source.include_dirs, KERNELS]
+    return [source.path.parent, *source.include_dirs, KERNELS, STANDARD_HEADERS]
 
 
 def checked_identifier(text: str) -> str:

@@ -28,6 +28,7 @@ TT_FLOAT_1(log10)
 TT_BOTH_2(fmin)
 TT_BOTH_2(fmax)
 TT_BOTH_2(copysign)
+TT_BOTH_2(fmod)
 #undef TT_FLOAT_1
 #undef TT_BOTH_1
 #undef TT_BOTH_2
@@ -57,6 +58,9 @@ TT_INLINE float __expf(float x) { return __builtin_amdgcn_exp2f(x * float(M_LOG2
 TT_INLINE float __log2f(float x) { return __builtin_amdgcn_logf(x); }
 TT_INLINE float __logf(float x) { return __log2f(x) * float(M_LN2); }
 TT_INLINE float __powf(float x, float y) { return __builtin_amdgcn_exp2f(y * __log2f(x)); }
+TT_INLINE float __sinf(float x) { return __builtin_sinf(x); }
+TT_INLINE float __cosf(float x) { return __builtin_cosf(x); }
+TT_INLINE void __sincosf(float x, float* sine, float* cosine) { *sine = __sinf(x), *cosine = __cosf(x); }
 TT_INLINE float __fdividef(float a, float b) { return a * __builtin_amdgcn_rcpf(b); }
 TT_INLINE float __frcp_rn(float x) { return 1 / x; }
 TT_INLINE float __fsqrt_rn(float x) { return sqrtf(x); }
