@@ -6,7 +6,7 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
-from tiletune.errors import DeviceError, StoppedError
+from tiletune.errors import DeviceError, StoppedError, StorageError
 from tiletune.measure.child import Child, SilenceError
 from tiletune.measure.messages import (
     BASELINE,
@@ -129,6 +129,9 @@ class Supervisor:
             elif isinstance(reply, Verdict):
                 verdicts[reply.index] = replace(reply, log=f"{reply.log}\n{child.take_log()}".strip())
             elif isinstance(reply, Failed):
+                if reply.storage:
+                    self.close()
+                    raise StorageError(reply.message)
                 status, message, log = "crashed", f"Crashed {step.doing}. {reply.message}", reply.log
                 break
             else:

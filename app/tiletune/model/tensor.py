@@ -3,9 +3,9 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any, Self
 
-import ml_dtypes
 import numpy as np
 from numpy.typing import NDArray
 
@@ -23,17 +23,22 @@ class Tolerance:
 @dataclass(frozen=True)
 class DType:
     name: str
-    numpy: np.dtype[Any]
+    size: int
     torch_name: str
     tolerance: Tolerance = Tolerance(0, 0)
 
-    @property
-    def size(self) -> int:
-        return self.numpy.itemsize
+    @cached_property
+    def numpy(self) -> np.dtype[Any]:
+        if self.name != "bf16":
+            return np.dtype(self.torch_name)
+        # Imported late, because it takes longer than all the rest of Tiletune.
+        import ml_dtypes
+
+        return np.dtype(ml_dtypes.bfloat16)
 
     @property
     def floating(self) -> bool:
-        return self.numpy.kind not in "iu"
+        return "float" in self.torch_name
 
 
 # For the 16-bit types, rtol is twice the worst rounding of the output, and atol leaves room for one
@@ -41,15 +46,15 @@ class DType:
 DTYPES = {
     dtype.name: dtype
     for dtype in (
-        DType("fp16", np.dtype(np.float16), "float16", Tolerance(2**-10, 2**-9)),
-        DType("bf16", np.dtype(ml_dtypes.bfloat16), "bfloat16", Tolerance(2**-7, 2**-6)),
-        DType("fp32", np.dtype(np.float32), "float32", Tolerance(2**-17, 2**-15)),
-        DType("int8", np.dtype(np.int8), "int8"),
-        DType("uint8", np.dtype(np.uint8), "uint8"),
-        DType("int16", np.dtype(np.int16), "int16"),
-        DType("int32", np.dtype(np.int32), "int32"),
-        DType("uint32", np.dtype(np.uint32), "uint32"),
-        DType("int64", np.dtype(np.int64), "int64"),
+        DType("fp16", 2, "float16", Tolerance(2**-10, 2**-9)),
+        DType("bf16", 2, "bfloat16", Tolerance(2**-7, 2**-6)),
+        DType("fp32", 4, "float32", Tolerance(2**-17, 2**-15)),
+        DType("int8", 1, "int8"),
+        DType("uint8", 1, "uint8"),
+        DType("int16", 2, "int16"),
+        DType("int32", 4, "int32"),
+        DType("uint32", 4, "uint32"),
+        DType("int64", 8, "int64"),
     )
 }
 
