@@ -28,7 +28,7 @@ def fmha(*faults, problem, **options):
 
 def transfer(*configs, **keys):
     problem = Values({"rows": 3, "columns": 7, "dtype": "fp16", "reference": "plain"} | keys)
-    return _job("transfer", problem, [{"skipped": -1, "extra": 0} | config for config in configs or [{}]])
+    return _job("transfer", problem, [{"skipped": -1, "nudged": -1, "extra": 0} | config for config in configs or [{}]])
 
 
 def statuses(measurements):

@@ -1,11 +1,12 @@
 """A wrong kernel cannot win, and a right one is never refused."""
 
 import pytest
+from msgspec.structs import replace
 
 from tests.measure.jobs import fmha, gemm, statuses, transfer
 from tiletune.errors import InputError
 from tiletune.model.codec import from_json, to_json
-from tiletune.model.measurement import Measurement
+from tiletune.model.measurement import Measurement, Method
 from tiletune.model.tensor import DTYPES
 
 both_dtypes = pytest.mark.parametrize("dtype", ["fp16", "bf16"])
@@ -113,3 +114,9 @@ def test_one_element_is_found_wherever_it_lies_in_a_large_output(bench):
     places = 1, 8191, 8192, 150_001, 601 * 499 - 1
     results = bench.measure(transfer(*({"skipped": place} for place in places), rows=601, columns=499))
     assert [result.checks[0].wrong_from for result in results] == [(place % 601, place // 601) for place in places]
+
+
+def test_each_element_is_judged_by_its_own_scale(bench):
+    # The scales run from 1 to 7 by column, so an error of one is allowed from the fourth on.
+    job = replace(transfer(*({"nudged": place} for place in range(21))), method=Method(rtol=0, atol=0.3))
+    assert statuses(bench.measure(job)) == ["wrong"] * 9 + ["ok"] * 12

@@ -100,6 +100,7 @@ class TransferProblem(Problem):
 
 class TransferConfig(Config):
     skipped = Lever(-1, "An element to leave unwritten.", minimum=-1)
+    nudged = Lever(-1, "An element to add one to.", minimum=-1)
     extra = Lever(0, "Elements to copy past the end.", minimum=0)
 
 
@@ -134,7 +135,11 @@ class Transfer(Operator):
 
     def launches(self, problem, config, call):
         count = problem.rows * problem.columns + config.extra
-        return [Launch("transfer", (1,), (64,), [*call.tensors.values(), c_int(config.skipped), c_int(count)])]
+        return [
+            Launch(
+                "transfer", (1,), (64,), [*call.tensors.values(), *map(c_int, (config.skipped, config.nudged, count))]
+            )
+        ]
 
 
 @hookimpl

@@ -32,7 +32,7 @@ __device__ void finish(const float* values, int width, int row, int rows, T* out
     if (fault == hangs || (fault == hangs_later && launch > 0))
         while (atomicAdd(&rows_done[fault], 0u) > 0) {}
     if (fault == slow)
-        for (int i = 0; i < 2000; ++i) atomicAdd(&rows_done[fault], 0u);
+        for (int i = 0; i < 2000 && atomicAdd(&rows_done[fault], 0u) > 0; ++i) {}
     if (fault == only_first_launch && launch > 0) return;
     if (fault == only_first_two_launches && launch > 1) return;
     if (fault == row_unwritten && row == rows / 2) return;

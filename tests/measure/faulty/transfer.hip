@@ -3,7 +3,7 @@
 using T = tt::DTYPE;
 
 // Copies x to y, and with `count` too great also what follows it.
-__global__ void transfer(const T* x, T* y, int skipped, int count) {
+__global__ void transfer(const T* x, T* y, int skipped, int nudged, int count) {
     for (int i = threadIdx.x; i < count; i += blockDim.x)
-        if (i != skipped) y[i] = x[i];
+        if (i != skipped) y[i] = i == nudged ? T(float(x[i]) + 1) : x[i];
 }
