@@ -20,6 +20,8 @@ from tiletune.model.measurement import Method
 from tiletune.plugins import Catalog
 
 SHAPE_KEYS = {"gemm": ("m", "n", "k"), "fmha": ("batch", "nhead_q", "nhead_k", "seqlen_q", "seqlen_k", "hdim", "mask")}
+# Tiletune also tries back ends that the yardstick does not.
+SHARED_LIBRARIES = ("cuBLAS", "cuDNN", "FlashAttention-2")
 
 
 def fastest_times(path, suites):
@@ -47,7 +49,7 @@ def main():
     theirs = fastest_times(sys.argv[1], sys.argv[2:])
     catalog, device = Catalog.load(), find_device(None)
     jobs = [job_for(catalog, device, *key) for key in theirs]
-    agreeing = 0
+    agreeing = apart = 0
     with closing(LocalBench(catalog, device)) as bench:
         for index, ((name, shape), their_us) in enumerate(theirs.items()):
             start = time.perf_counter()
@@ -58,14 +60,18 @@ def main():
                 print(f"{name} {shape:28} {result.status}: {result.message}", *result.warnings, flush=True)
                 continue
             our_us = result.baseline.timing.time_us
-            agreeing += abs(our_us / their_us - 1) <= 0.1
+            if result.baseline.library in SHARED_LIBRARIES:
+                agreeing += abs(our_us / their_us - 1) <= 0.1
+            else:
+                apart += 1
             print(
                 f"{name} {shape:28} {result.baseline.library:17} {our_us:9.2f} us, yardstick {their_us:9.2f} us, "
-                f"ratio {our_us / their_us:.3f}; kernel {result.time_us:9.2f} us; {time.perf_counter() - start:.1f} s",
+                f"ratio {our_us / their_us:.3f}; kernel {result.time_us:9.2f} us; {time.perf_counter() - start:.1f} s;",
+                result.clocks,
                 flush=True,
             )
-    print(f"{agreeing} of {len(jobs)} within 10% on {device.name}")
-    sys.exit(not jobs or agreeing < len(jobs))
+    print(f"{device.name}: {agreeing} of {len(jobs) - apart} within 10%; {apart} won by a library not in the file")
+    sys.exit(not agreeing or agreeing + apart < len(jobs))
 
 
 if __name__ == "__main__":
