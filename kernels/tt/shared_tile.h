@@ -36,6 +36,13 @@ template <class T, int Rows, int Cols, int GranuleBytes = 16> struct SharedTile 
         return row * Cols + moved * Cols + (col ^ col_swizzle(row));
     }
 
+    // The address of (row + down, col + along). The swizzle repeats, so whole periods of the first terms are kept
+    // apart from it: they become immediates, and fragments that differ only by them share one register.
+    TT_INLINE T* within(unsigned row, unsigned col, unsigned down, unsigned along) const {
+        constexpr unsigned tall = larger(rows_per_line * span, wide_elements<T> * swapped_rows), wide = span * granule;
+        return data + offset(row % tall + down, col % wide + along) + (row / tall * tall * Cols + col / wide * wide);
+    }
+
     // The inverse of `offset`.
     static TT_INLINE constexpr int row_at(unsigned offset) { return offset / Cols ^ row_swizzle(offset / Cols); }
     static TT_INLINE constexpr int col_at(unsigned offset) { return offset % Cols ^ col_swizzle(row_at(offset)); }
@@ -85,7 +92,7 @@ TT_INLINE void load(Tile& to, SharedTile<T, Rows, Cols, GranuleBytes> from, int 
         TT_UNROLL for (int r = 0; r < Tile::down; ++r)
             TT_UNROLL for (int c = 0; c < Tile::across; ++c)
                 to.fragments[r][c] =
-                    load_matrices<false>(from.data + from.offset(row + 16 * r + top + line, col + 16 * c + left));
+                    load_matrices<false>(from.within(row + 16 * r, col + 16 * c, top + line, left));
         return;
     }
 #endif
@@ -106,7 +113,7 @@ TT_INLINE void load_transposed(Tile& to, SharedTile<T, Rows, Cols, GranuleBytes>
         TT_UNROLL for (int r = 0; r < Tile::down; ++r)
             TT_UNROLL for (int c = 0; c < Tile::across; ++c)
                 to.fragments[r][c] =
-                    load_matrices<true>(from.data + from.offset(row + 16 * c + left + line, col + 16 * r + top));
+                    load_matrices<true>(from.within(row + 16 * c, col + 16 * r, left + line, top));
         return;
     }
 #endif

@@ -1,5 +1,6 @@
 // What every portable pipeline shares: its arguments, a block's part of the problem, and the mask.
 #pragma once
+#include <tt/clamped_view.h>
 #include <tt/interleaved.h>
 #include <tt/tiles.h>
 
@@ -36,34 +37,49 @@ template <int Rows, int Cols, bool PadQueries, bool PadKeys, bool PadHeadQ, bool
         const unsigned batch = sequence / g.nhead_q, head = sequence % g.nhead_q, kv_head = head / g.group;
         // Under a mask the last queries see the most keys, so they start first.
         const int row = (CAUSAL ? row_tiles - 1 - tile % row_tiles : tile % row_tiles) * Rows;
-        const int col = blockIdx.x % col_tiles * Cols, queries = g.seqlen_q - row, cols = g.hdim_v - col;
+        const int col = blockIdx.x % col_tiles * Cols, rows = g.seqlen_q - row, cols = g.hdim_v - col;
 
-        q = {all_q + batch * g.q.batch + head * g.q.head + row * g.q.row, g.q.row, queries, g.hdim_q, true};
+        q = {all_q + batch * g.q.batch + head * g.q.head + row * g.q.row, g.q.row, rows, g.hdim_q, true};
         k = {all_k + batch * g.k.batch + kv_head * g.k.head, g.k.row, g.seqlen_k, g.hdim_q, true};
         v = {all_v + batch * g.v.batch + kv_head * g.v.head + col, g.v.row, g.seqlen_k, cols, true};
-        o = {all_o + batch * g.o.batch + head * g.o.head + row * g.o.row + col, g.o.row, queries, cols, true};
+        o = {all_o + batch * g.o.batch + head * g.o.head + row * g.o.row + col, g.o.row, rows, cols, true};
         diagonal = row + g.diagonal;
-        key_end = CAUSAL ? tt::smaller(diagonal + tt::smaller(queries, Rows), g.seqlen_k) : g.seqlen_k;
+        key_end = CAUSAL ? tt::smaller(diagonal + tt::smaller(rows, Rows), g.seqlen_k) : g.seqlen_k;
     }
 
-    // K and V from `key` on, and never empty. What lies past an edge repeats real data, which is harmless: such keys
-    // are masked, such columns of K meet zeros in Q, and such columns of O are not written.
-    TT_INLINE auto keys_from(int key, int col = 0) const {
-        return k.from(clamped(key), PadHeadQ ? tt::smaller(col, k.cols - tt::wide_elements<T>) : col);
-    }
-    TT_INLINE auto values_from(int key) const { return v.from(clamped(key)); }
+    // Tiles of `Height` rows. What lies past an edge repeats real data, which is harmless: such keys are masked,
+    // such columns of K meet zeros in Q, and such rows and columns of O are not written.
+    template <int Height> TT_INLINE auto queries(int row = 0) const { return tile_of<Height>(q, row, 0); }
+    template <int Height> TT_INLINE auto keys(int key, int col = 0) const { return tile_of<Height>(k, key, col); }
+    template <int Height> TT_INLINE auto values(int key) const { return tile_of<Height>(v, key, 0); }
 
     // Hides what may not be seen of the scores that start at the block's query `row` and at `key`.
     template <class Scores> TT_INLINE void mask(Scores& scores, int row, int key) const {
+        using Layout = typename Scores::Layout;
+        using Entries = tt::RowsOf<Scores>;
         const int last_key = k.rows - 1 - key, last_seen = diagonal + row - key;
-        if ((PadKeys && last_key < Scores::cols - 1) || (CAUSAL && last_seen < Scores::cols - 1))
-            tt::transform(scores, [&](float score, int r, int c) {
-                return c <= (CAUSAL ? tt::smaller(last_seen + r, last_key) : last_key) ? score : -INFINITY;
-            });
+        if (!(PadKeys && last_key < Scores::cols - 1) && !(CAUSAL && last_seen < Scores::cols - 1)) return;
+
+        // Counted from the lane's first column, each element's column is a constant, and takes no register.
+        int last[Entries::count];
+        TT_UNROLL for (int entry = 0; entry < Entries::count; ++entry)
+            last[entry] = (CAUSAL ? tt::smaller(last_seen + Entries::row(entry), last_key) : last_key) -
+                          Layout::col(tt::lane_id(), 0);
+        TT_UNROLL for (int r = 0; r < Scores::down; ++r)
+            TT_UNROLL for (int c = 0; c < Scores::across; ++c)
+                TT_UNROLL for (int i = 0; i < Layout::elements; ++i) {
+                    const int col = c * Layout::cols + Layout::col(0, i);
+                    const bool seen = col <= last[r * Layout::own_rows + Layout::own_row(i)];
+                    scores.fragments[r][c].set(i, seen ? scores.fragments[r][c][i] : -INFINITY);
+                }
     }
 
   private:
-    TT_INLINE int clamped(int key) const { return PadKeys ? tt::smaller(key, k.rows - 1) : key; }
+    template <int Height, bool GuardRows, bool GuardCols>
+    static TT_INLINE auto tile_of(tt::GlobalView<const T, GuardRows, GuardCols> whole, int row, int col) {
+        return tt::ClampedView<T, Height, GuardRows, GuardCols>(
+            whole.from(GuardRows ? tt::smaller(row, whole.rows - 1) : row, GuardCols && col >= whole.cols ? 0 : col));
+    }
 };
 
 }  // namespace fmha

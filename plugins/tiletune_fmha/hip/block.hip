@@ -1,4 +1,6 @@
 // qr and qr_async. Each wave keeps its queries in registers, and the block shares slices of K and V through LDS.
+#include <tt/held_operand.h>
+
 #include "slices.h"
 #include "softmax.h"
 
@@ -10,19 +12,21 @@ static_assert(TILE_K0MAX % TILE_K0 == 0 && TILE_N0 % TILE_K1 == 0, "a tile is ma
 static_assert(TILE_K0 % WARP_K0 == 0 && TILE_K1 % WARP_K1 == 0 && TILE_N0 % WARP_N0 == 0 && TILE_N1 % WARP_N1 == 0,
               "a slice is made of whole warp tiles");
 
-using Queries = tt::OperandA<ScoreMma, wave_rows, TILE_K0MAX>;
+using Queries = tt::HeldOperand<ScoreMma, wave_rows, TILE_K0MAX>;
 using Scores = tt::Accumulator<ScoreMma, wave_rows, TILE_N0>;
 using Weights = tt::OperandA<OutputMma, wave_rows, TILE_N0>;
 using Output = tt::Accumulator<OutputMma, wave_rows, TILE_N1>;
 using Values = Slices::Values;
 
 TT_INLINE void add_scores(Scores& scores, const Queries& queries, int slice, void* buffer) {
-    TT_UNROLL for (int k = 0; k < TILE_K0; k += WARP_K0)
+    TT_UNROLL for (int k = 0; k < TILE_K0; k += WARP_K0) {
+        const auto step = queries.step(slice * TILE_K0 + k);
         TT_UNROLL for (int key = 0; key < TILE_N0; key += WARP_N0) {
             tt::OperandB<ScoreMma> keys;
             KeySlice::in(buffer).read(keys, key, k);
-            tt::mma<ScoreMma>(scores, tt::columns<WARP_K0>(queries, slice * TILE_K0 + k), keys, key);
+            tt::mma<ScoreMma>(scores, step, keys, key);
         }
+    }
 }
 
 TT_INLINE void add_output(Output& output, const Weights& weights, int slice, void* buffer) {
@@ -34,13 +38,17 @@ TT_INLINE void add_output(Output& output, const Weights& weights, int slice, voi
         }
 }
 
-extern "C" __global__ void TT_LAUNCH_BOUNDS(threads, BLOCK_PER_CU)
-    fmha_block(const T* q, const T* k, const T* v, T* o, Geometry geometry) {
+#if BLOCK_PER_CU > 0
+#define BOUNDS TT_LAUNCH_BOUNDS(threads, BLOCK_PER_CU)
+#else
+#define BOUNDS __launch_bounds__(threads)
+#endif
+
+extern "C" __global__ void BOUNDS fmha_block(const T* q, const T* k, const T* v, T* o, Geometry geometry) {
     const BlockTask task(q, k, v, o, geometry);
     const int row = tt::wave_id() * wave_rows;
 
-    Queries queries;
-    tt::load(queries, task.q.from(row));
+    const Queries queries{tt::read_tile<Queries::Tile, true>(task.queries<wave_rows>(row))};
     OnlineSoftmax<Output> softmax(geometry.scale_log2);
     Slices stream;
     stream.begin(task);
@@ -48,12 +56,13 @@ extern "C" __global__ void TT_LAUNCH_BOUNDS(threads, BLOCK_PER_CU)
     TT_ROLLED for (int key = 0; key < task.key_end; key += TILE_N0) {
         Scores scores{};
         TT_UNROLL for (int slice = 0; slice < key_slices; ++slice)
-            add_scores(scores, queries, slice, stream.acquire(task, key, slice));
+            stream.next(task, key, slice, [&](void* buffer) { add_scores(scores, queries, slice, buffer); });
         task.mask(scores, row, key);
         softmax.update(scores);
         const Weights weights = tt::to_operand<OutputMma>(scores);
         TT_UNROLL for (int slice = 0; slice < value_slices; ++slice)
-            add_output(softmax.output, weights, slice, stream.acquire(task, key, key_slices + slice));
+            stream.next(task, key, key_slices + slice,
+                        [&](void* buffer) { add_output(softmax.output, weights, slice, buffer); });
     }
     stream.end();
     softmax.finish<Values::ways>(task.o.from(row));

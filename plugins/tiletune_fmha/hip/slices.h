@@ -1,7 +1,7 @@
 // The two ways in which a block brings K and V into LDS.
 //
-// A tile of keys is a run of slices: K's along the head, then V's along the keys. `acquire` makes the next slice
-// readable by every wave, and starts a later one. It needs one barrier, since that one goes to another buffer.
+// A tile of keys is a run of slices: K's along the head, then V's along the keys. `next` starts a later slice
+// and hands this one's buffer to `use`. One barrier is enough, since the later one goes to another buffer.
 #pragma once
 #include "attention.h"
 
@@ -43,8 +43,8 @@ template <class OnKeys, class OnValues>
 TT_INLINE void locate(const BlockTask& task, int key, int slice, OnKeys on_keys, OnValues on_values) {
     if (slice >= slices && key + TILE_N0 < task.key_end) key += TILE_N0;
     slice %= slices;
-    if (slice < key_slices) on_keys(task.keys_from(key, slice * TILE_K0));
-    else on_values(task.values_from(key + (slice - key_slices) * TILE_K1));
+    if (slice < key_slices) on_keys(task.keys<TILE_N0>(key, slice * TILE_K0));
+    else on_values(task.values<TILE_K1>(key + (slice - key_slices) * TILE_K1));
 }
 
 // qr: through registers, one slice ahead, into two buffers in turn.
@@ -57,47 +57,44 @@ struct FetchedSlices {
 
     TT_INLINE void begin(const BlockTask& task) { start(task, 0, 0); }
 
-    TT_INLINE void* acquire(const BlockTask& task, int key, int slice) {
+    template <class Use> TT_INLINE void next(const BlockTask& task, int key, int slice, Use use) {
         void* buffer = tt::dynamic_shared() + turn * buffer_bytes;
         turn ^= 1;
         if (slice < key_slices) keys.store(KeySlice::Tile::in(buffer));
         else values.store(Values::Tile::in(buffer));
         start(task, key, slice + 1);
+        tt::schedule_fence();
         tt::block_barrier();
-        return buffer;
+        use(buffer);
     }
 
     TT_INLINE void end() {}
 
   private:
     TT_INLINE void start(const BlockTask& task, int key, int slice) {
-        locate(
-            task, key, slice, [&](auto view) { keys.load_clamped(view); },
-            [&](auto view) { values.load_clamped(view); });
+        locate(task, key, slice, [&](auto view) { keys.load(view); }, [&](auto view) { values.load(view); });
     }
 };
 
-// qr_async: straight from global memory, two slices ahead, into three buffers in turn.
+// qr_async: straight from global memory, into each of the buffers in turn.
 template <class ValueLayout> struct CopiedSlices {
     using Values = ValueLayout;
     using KeyCopy = tt::AsyncCopy<KeySlice::Tile, threads>;
     using ValueCopy = tt::AsyncCopy<typename Values::Tile, threads>;
+    static constexpr int ahead = BUFFERS - 1;
 
     int turn = 0;
 
     TT_INLINE void begin(const BlockTask& task) {
-        start(task, 0, 0, buffer(0));
-        start(task, 0, 1, buffer(1));
+        TT_UNROLL for (int slice = 0; slice < ahead; ++slice) start(task, 0, slice, buffer(slice));
     }
 
-    TT_INLINE void* acquire(const BlockTask& task, int key, int slice) {
-        if ((slice + 1) % slices < key_slices) tt::wait_async<1, KeyCopy>();
-        else tt::wait_async<1, ValueCopy>();
+    template <class Use> TT_INLINE void next(const BlockTask& task, int key, int slice, Use use) {
+        tt::wait_async<ahead - 1, KeyCopy, ValueCopy>();
         tt::block_barrier();
-        void* ready = buffer(turn);
-        start(task, key, slice + 2, buffer(turn == 0 ? 2 : turn - 1));
-        turn = turn == 2 ? 0 : turn + 1;
-        return ready;
+        overlap(task, key, slice + ahead, task.k.data, task.v.data, buffer(turn == 0 ? ahead : turn - 1), buffer(turn),
+                use);
+        turn = turn == ahead ? 0 : turn + 1;
     }
 
     // No copy may land in LDS that has passed to another block.
@@ -105,6 +102,18 @@ template <class ValueLayout> struct CopiedSlices {
 
   private:
     static TT_INLINE void* buffer(int index) { return tt::dynamic_shared() + index * buffer_bytes; }
+
+    // AMD's compiler waits for a copy before any read of LDS, unless all the pointers of both are __restrict__.
+    // It learns that as it inlines this, which must come after the calls inside: so the inlining is not forced.
+    template <class Use>
+    static __device__ void overlap(BlockTask task, int key, int later, const T* __restrict__ k, const T* __restrict__ v,
+                                   void* __restrict__ vacant, void* __restrict__ ready, Use use) {
+        task.k.data = k;
+        task.v.data = v;
+        start(task, key, later, vacant);
+        tt::schedule_fence();
+        use(ready);
+    }
 
     static TT_INLINE void start(const BlockTask& task, int key, int slice, void* to) {
         locate(

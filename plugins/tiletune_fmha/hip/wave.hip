@@ -3,15 +3,15 @@
 
 using namespace fmha;
 
-// KEY_TILE is the depth of the matrix instruction, in both products.
-using ScoreMma = tt::Mma<T, 16, 16, KEY_TILE>;
-using OutputMma = tt::Mma<T, 16, 16, KEY_TILE, !P_THROUGH_LDS>;
+// STEP is the depth of the matrix instruction, in both products.
+using ScoreMma = tt::Mma<T, 16, 16, STEP>;
+using OutputMma = tt::Mma<T, 16, 16, STEP, !P_THROUGH_LDS>;
 
-constexpr int rows = 16 * BM_TILES, keys = KEY_TILE * BN_TILES;
-constexpr int depth = tt::ceil_div(HDIM_Q, KEY_TILE) * KEY_TILE, cols = tt::ceil_div(HDIM_V, 16) * 16;
+constexpr int rows = 16 * BM_TILES, keys = STEP * BN_TILES;
+constexpr int depth = tt::ceil_div(HDIM_Q, STEP) * STEP, cols = COLS;
 constexpr int ways = V_THROUGH_LDS ? 1 : tt::interleave_ways<OutputMma, cols>;
 
-using WaveTask = Task<rows, cols, true, true, depth != HDIM_Q, cols != HDIM_V>;
+using WaveTask = Task<rows, cols, true, true, depth != HDIM_Q, HDIM_V % cols != 0>;
 using Queries = tt::OperandA<ScoreMma, rows, depth>;
 using Scores = tt::Accumulator<ScoreMma, rows, keys>;
 using Weights = tt::OperandA<OutputMma, rows, keys>;
@@ -19,40 +19,30 @@ using Output = tt::Accumulator<OutputMma, rows, cols>;
 using WeightBuffer = tt::OperandBuffer<OutputMma, rows, keys>;
 using ValueBuffer = tt::OperandBuffer<OutputMma, cols, keys, true>;
 
-// N elements of a view. Past an edge it repeats the last row or the last run.
-template <int N, class View> TT_INLINE tt::Vec<T, N> read_clamped(View from, int row, int col) {
-    return tt::Vec<T, N>::read(
-        from.address(tt::smaller(row, from.rows - 1), View::guard_cols ? tt::smaller(col, from.cols - N) : col));
-}
-
-// The part of Q or K from (row, col) on. Only Q's columns past the head have to be zeros.
-template <class Tile, bool ZeroPadding, class View> TT_INLINE Tile read_operand(View from, int row, int col) {
-    constexpr int run = tt::global_run<Tile>;
-    Tile tile{};
-    tile.template each<run>([&](auto& fragment, int i, int r, int c) {
-        const auto found = read_clamped<run>(from, row + r, col + c);
-        const bool padding = ZeroPadding && View::guard_cols && col + c >= from.cols;
-        fragment.insert(i, padding ? tt::Vec<T, run>{} : found);
-    });
-    return tile;
-}
-
 TT_INLINE Scores scores_at(const WaveTask& task, const Queries& preloaded, int key) {
     using QueryStep = tt::OperandA<ScoreMma, rows>;
     using KeyStep = tt::OperandB<ScoreMma, keys>;
     using KeyTile = tt::OperandB<ScoreMma, keys, depth>;
-    const auto view = task.keys_from(key);
+    const auto view = task.keys<keys>(key);
 
     KeyTile whole;
     if constexpr (!FUSE_K) {
-        whole = read_operand<KeyTile, false>(view, 0, 0);
+        whole = tt::read_tile<KeyTile>(view);
         tt::schedule_fence();
     }
     Scores scores{};
-    TT_UNROLL for (int k = 0; k < depth; k += KEY_TILE)
-        tt::mma<ScoreMma>(scores,
-                          Q_PRELOAD ? tt::columns<KEY_TILE>(preloaded, k) : read_operand<QueryStep, true>(task.q, 0, k),
-                          FUSE_K ? read_operand<KeyStep, false>(view, 0, k) : tt::columns<KEY_TILE>(whole, k));
+    const auto add_step = [&](int k) {
+        const QueryStep queries =
+            Q_PRELOAD ? tt::columns<STEP>(preloaded, k) : tt::read_tile<QueryStep, true>(task.queries<rows>(), k);
+        const KeyStep step = FUSE_K ? tt::read_tile<KeyStep>(view, k) : tt::columns<STEP>(whole, k);
+        tt::mma<ScoreMma>(scores, queries, step);
+    };
+    if constexpr (depth > 128 && FUSE_K && !Q_PRELOAD) {
+        // Unrolled in full, the compiler would start more loads than there are registers for.
+        _Pragma("unroll 2") for (int k = 0; k < depth; k += STEP) add_step(k);
+    } else {
+        TT_UNROLL for (int k = 0; k < depth; k += STEP) add_step(k);
+    }
     return scores;
 }
 
@@ -70,26 +60,26 @@ template <class Op> TT_INLINE Weights as_operand(const Scores& probabilities) {
 }
 
 TT_INLINE void add_output(Output& output, const Weights& weights, const WaveTask& task, int key) {
-    const auto view = task.values_from(key);
+    const auto view = task.values<keys>(key);
     const auto buffer = ValueBuffer::in(tt::dynamic_shared() + (P_THROUGH_LDS ? WeightBuffer::bytes : 0));
     if constexpr (V_THROUGH_LDS) {
         ValueBuffer::Fetcher<tt::wave_size> fetch;
-        fetch.load_clamped(view);
+        fetch.load(view);
         fetch.store(buffer.tile);
         tt::wave_barrier();
     }
-    TT_UNROLL for (int step = 0; step < keys; step += KEY_TILE)
+    TT_UNROLL for (int step = 0; step < keys; step += STEP)
         TT_UNROLL for (int col = 0; col < cols; col += 16 * ways) {
             tt::OperandB<OutputMma, 16 * ways> values;
             if constexpr (V_THROUGH_LDS) buffer.read(values, col, step);
-            else tt::load_interleaved(values, [&](int k, int c) { return read_clamped<ways>(view, step + k, col + c); });
-            tt::mma<OutputMma>(output, tt::columns<KEY_TILE>(weights, step), values, col);
+            else tt::load_interleaved(values, [&](int k, int c) { return view.read<ways>(step + k, col + c); });
+            tt::mma<OutputMma>(output, tt::columns<STEP>(weights, step), values, col);
         }
 }
 
 // Asks for each instruction of the next Q·K to be followed by a share of this softmax.
 TT_INLINE void interleave_with_softmax() {
-    constexpr int products = depth / KEY_TILE * keys / 16;
+    constexpr int products = depth / STEP * keys / 16;
     // About six instructions for each score, and one to rescale each element of the output.
     constexpr int vector_work = (6 * keys + cols) * rows / tt::wave_size;
     TT_UNROLL for (int product = 0; product < products; ++product) {
@@ -106,7 +96,7 @@ extern "C" __global__ void __launch_bounds__(tt::wave_size)
     const WaveTask task(q, k, v, o, geometry);
 
     Queries queries;
-    if constexpr (Q_PRELOAD) queries = read_operand<Queries, true>(task.q, 0, 0);
+    if constexpr (Q_PRELOAD) queries = tt::read_tile<Queries, true>(task.queries<rows>());
     OnlineSoftmax<Output> softmax(geometry.scale_log2);
     Scores next;
     if constexpr (PIPELINED) next = scores_at(task, queries, 0);

@@ -10,7 +10,9 @@ from tiletune_fmha.portable.levers import PortableLevers
 from tiletune_fmha.portable.presets import PRESETS
 from tiletune_fmha.problem import FmhaProblem
 
-_COMPILED = [name for name in PortableLevers.fields if name.startswith(("tile_", "warp_", "pad_", "wave_m0"))]
+_COMPILED = [
+    name for name in PortableLevers.fields if name.startswith(("tile_", "warp_", "pad_", "wave_m0", "block_per_cu"))
+]
 # A pad, the size that it guards and the tile that must divide the size without it.
 _PADS = (
     ("pad_s", "seqlen_q", "tile_m0"),
@@ -53,14 +55,17 @@ class BlockFamily(PortableFamily):
 
     def source(self, arch: Arch, signature: FmhaProblem, config: PortableLevers) -> Source:
         constants = common_constants(signature) | {name.upper(): config[name] for name in _COMPILED}
-        constants |= {"ASYNC": config.pipeline == "qr_async", "BLOCK_PER_CU": max(config.block_per_cu, 1)}
+        constants |= {"ASYNC": config.pipeline == "qr_async", "BUFFERS": block_rules.buffers(arch, config)}
         return Source(HIP / "block.hip", [self.entry], constants)
 
-    def output_tile(self, config: PortableLevers) -> tuple[int, int]:
+    def output_tile(self, arch: Arch, signature: FmhaProblem, config: PortableLevers) -> tuple[int, int]:
         return config.tile_m0, config.tile_n1
 
+    def key_tile(self, arch: Arch, config: PortableLevers) -> int:
+        return config.tile_n0
+
     def shared_bytes(self, arch: Arch, signature: FmhaProblem, config: PortableLevers) -> int:
-        return block_rules.shared_bytes(config)
+        return block_rules.shared_bytes(arch, config)
 
     def block_threads(self, arch: Arch, signature: FmhaProblem, config: PortableLevers) -> int:
         return config.wave_m0 * arch.wave_size

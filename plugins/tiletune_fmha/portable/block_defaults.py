@@ -11,7 +11,7 @@ from tiletune_fmha.problem import FmhaProblem
 
 def _tile_budget(arch: Arch) -> int:
     """Registers of a lane that the tiles may take. The rest hold operands, slices in flight and addresses."""
-    return 224 if "mfma" in arch.features else 176
+    return 224 if "mfma" in arch.features else 148 if "wmma" in arch.features else 176
 
 
 def _rounded_up(size: int, step: int) -> int:
@@ -25,9 +25,8 @@ def defaults(arch: Arch, signature: FmhaProblem, given: PortableLevers) -> dict[
 
     def first_that_fits(options: Iterable[tuple[int, int, int]]) -> tuple[int, int, int]:
         """Of (rows, keys, cols), or else the last."""
-        listed = list(options)
-        fitting = (o for o in listed if tile_registers(arch, o[0], o[1], depth, o[2]) <= _tile_budget(arch))
-        return next(fitting, listed[-1])
+        needs = {(rows, keys, cols): tile_registers(arch, rows, keys, depth, cols) for rows, keys, cols in options}
+        return next((option for option in needs if needs[option] <= _tile_budget(arch)), [*needs][-1])
 
     depth = chosen("tile_k0max") or _rounded_up(signature.hdim_q, math.lcm(32, chosen("tile_k0") or 32))
     head_cols = _rounded_up(signature.hdim_v, 32)
@@ -38,8 +37,12 @@ def defaults(arch: Arch, signature: FmhaProblem, given: PortableLevers) -> dict[
         row_options = [max(tile_m0 // waves, 1)]
     else:
         row_options = [rows for rows in (32, 16) if rows >= warp and tile_m0 % rows == 0] or [warp or 16]
-    key_options = [chosen("tile_n0")] if "tile_n0" in given else [math.lcm(n, chosen("tile_k1") or n) for n in (64, 32)]
-    col_options = [chosen("tile_n1")] if "tile_n1" in given else [head_cols, _rounded_up(head_cols // 2, 32)]
+    # On RDNA3, turning a wide V takes the registers that more keys would need.
+    key_sizes = (32,) if arch.family == "rdna3" and head_cols > 64 else (64, 32)
+    key_options = (
+        [chosen("tile_n0")] if "tile_n0" in given else [math.lcm(n, chosen("tile_k1") or n) for n in key_sizes]
+    )
+    col_options = [chosen("tile_n1")] if "tile_n1" in given else [_rounded_up(head_cols // n, 32) for n in (1, 2)]
     # Splitting the columns repeats Q·K, so it is the last resort.
     rows, keys, cols = first_that_fits((r, n, c) for c in col_options for r in row_options for n in key_options)
 
@@ -50,9 +53,14 @@ def defaults(arch: Arch, signature: FmhaProblem, given: PortableLevers) -> dict[
     # 16 bytes of an operand for each lane, which on gfx950 is its double-K instruction.
     warp_depth = 32 if "mfma" in arch.features and warp == 16 else 16
     return {
-        **{"tile_m0": rows * waves, "tile_n0": keys, "tile_k0": tile_k0},
-        **{"tile_n1": cols, "tile_k1": tile_k1, "tile_k0max": min(depth, MAX_HEAD)},
-        **{"wave_m0": waves, "wave_m1": waves},
+        "tile_m0": rows * waves,
+        "tile_n0": keys,
+        "tile_k0": tile_k0,
+        "tile_n1": cols,
+        "tile_k1": tile_k1,
+        "tile_k0max": min(depth, MAX_HEAD),
+        "wave_m0": waves,
+        "wave_m1": waves,
         **dict.fromkeys(WARP_SIZES, warp),
         "warp_k0": warp_depth if tile_k0 % warp_depth == 0 else 16,
         "warp_k1": warp_depth if tile_k1 % warp_depth == 0 else 16,

@@ -24,15 +24,22 @@ _MAX_TILE_REGISTERS = 768
 _UNIT_THREADS = {"sm_86": 1536, "sm_89": 1536, "sm_120": 1536}
 
 
-def shared_bytes(config: PortableLevers) -> int:
-    buffers = 3 if config.pipeline == "qr_async" else 2
-    return buffers * max(config.tile_n0 * config.tile_k0, config.tile_k1 * config.tile_n1) * ELEMENT_BYTES
+def buffers(arch: Arch, config: PortableLevers) -> int:
+    """AMD's compiler ends all copies at each barrier, so a third buffer would gain nothing there."""
+    return 3 if config.pipeline == "qr_async" and arch.vendor == "nvidia" else 2
+
+
+def shared_bytes(arch: Arch, config: PortableLevers) -> int:
+    largest_slice = max(config.tile_n0 * config.tile_k0, config.tile_k1 * config.tile_n1)
+    return buffers(arch, config) * largest_slice * ELEMENT_BYTES
 
 
 def tile_registers(arch: Arch, rows: int, keys: int, depth: int, cols: int) -> int:
-    """A lane's share of the queries, scores and output of a wave of `rows`. RDNA3 holds each operand twice."""
-    queries = depth if arch.family == "rdna3" else depth // 2
-    return rows * (queries + keys + cols) // arch.wave_size
+    """A lane's share of the queries, scores and output of a wave of `rows`."""
+    if arch.family == "rdna3":
+        # It holds operands twice, bar the queries of a deep head: see kernels/tt/held_operand.h.
+        return rows * ((depth if depth <= 128 else depth // 2) + keys + cols) // arch.wave_size
+    return rows * (depth // 2 + keys + cols) // arch.wave_size
 
 
 def warp_depths(arch: Arch, warp: int) -> tuple[int, ...]:
@@ -50,7 +57,7 @@ def _shapes(arch: Arch, config: PortableLevers) -> Iterator[Violation]:
             yield Violation(f"{name} is {config[name]}, and must be 1: a wave keeps whole rows of the softmax.", [name])
     if config.wave_m1 != config.wave_m0:
         yield Violation(
-            f"wave_m1 ({config.wave_m1}) must equal wave_m0 ({config.wave_m0}): a wave keeps its rows in both products.",
+            f"wave_m1 ({config.wave_m1}) must equal wave_m0 ({config.wave_m0}): a wave keeps its rows throughout.",
             ["wave_m1", "wave_m0"],
         )
     if odd := [name for name in WARP_SIZES if config[name] not in (16, 32)]:
@@ -87,7 +94,7 @@ def _divisibility(config: PortableLevers) -> Iterator[Violation]:
 
 
 def _capacity(arch: Arch, config: PortableLevers) -> Iterator[Violation]:
-    threads, needed = config.wave_m0 * arch.wave_size, shared_bytes(config)
+    threads, needed = config.wave_m0 * arch.wave_size, shared_bytes(arch, config)
     if threads > arch.max_threads:
         yield Violation(
             f"{config.wave_m0} waves are {threads} threads; a block on {arch.name} has up to {arch.max_threads}.",

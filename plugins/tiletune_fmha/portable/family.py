@@ -17,6 +17,8 @@ ELEMENT_BYTES = 2
 _LOAD_BYTES = 16
 # The kernels add two lengths and a tile in 32 bits.
 _MAX_LENGTH = 2**29
+# A lane finds its place in a tile by a 32-bit offset.
+_MAX_TILE_SPAN = 2**31 - 1
 # AMD counts a grid's threads in 32 bits.
 _MAX_THREADS = 2**32 - 1
 
@@ -32,6 +34,11 @@ class Geometry(ctypes.Structure):
     )
 
 
+def _strides(tensor: Tensor) -> list[int]:
+    """Of batch, head and row. An axis of one element may come with any stride."""
+    return [stride if size > 1 else 0 for size, stride in zip(tensor.shape[:3], tensor.strides, strict=False)]
+
+
 def common_constants(signature: FmhaProblem) -> dict[str, Scalar]:
     """The diagonal is an argument, so the two masks share a build."""
     return {"DTYPE": signature.dtype, "CAUSAL": signature.mask != "none"}
@@ -42,8 +49,12 @@ class PortableFamily(Family[FmhaProblem, PortableLevers]):
     entry: str
 
     @abstractmethod
-    def output_tile(self, config: PortableLevers) -> tuple[int, int]:
+    def output_tile(self, arch: Arch, signature: FmhaProblem, config: PortableLevers) -> tuple[int, int]:
         """The queries and the output columns of one block."""
+
+    @abstractmethod
+    def key_tile(self, arch: Arch, config: PortableLevers) -> int:
+        """The keys under one softmax update."""
 
     def unsupported(
         self, arch: Arch, problem: FmhaProblem, config: PortableLevers, tensors: Mapping[str, Tensor]
@@ -53,13 +64,20 @@ class PortableFamily(Family[FmhaProblem, PortableLevers]):
                 return f"{name} is {size}; {config.pipeline} takes multiples of 8 up to {MAX_HEAD}."
         if (length := max(problem.seqlen_q, problem.seqlen_k)) > _MAX_LENGTH:
             return f"A sequence has {length} rows; {config.pipeline} takes up to {_MAX_LENGTH}."
-        if (threads := self._blocks(problem, config) * self.block_threads(arch, problem, config)) > _MAX_THREADS:
+        if (threads := self._blocks(arch, problem, config) * self.block_threads(arch, problem, config)) > _MAX_THREADS:
             return f"The grid would have {threads} threads; a launch takes up to {_MAX_THREADS}."
         for name, tensor in tensors.items():
             if not tensor.aligned(_LOAD_BYTES):
                 return (
                     f"{config.pipeline} needs each row of {name} to be contiguous and to start on a multiple of "
                     f"{_LOAD_BYTES} bytes; its strides are {tensor.strides} and its address is {tensor.address:#x}."
+                )
+        rows = max(self.output_tile(arch, problem, config)[0], self.key_tile(arch, config))
+        longest = _MAX_TILE_SPAN // (rows * ELEMENT_BYTES)
+        for name in "qkv":
+            if not 0 <= (stride := _strides(tensors[name])[2]) <= longest:
+                return (
+                    f"The rows of {name} are {stride} elements apart; with tiles of {rows} they may be 0 to {longest}."
                 )
         return None
 
@@ -70,14 +88,14 @@ class PortableFamily(Family[FmhaProblem, PortableLevers]):
     def launches(self, problem: FmhaProblem, config: PortableLevers, call: Call) -> Sequence[Launch]:
         tensors = [call.tensors[name] for name in "qkvo"]
         geometry = Geometry(
-            tuple(stride for tensor in tensors for stride in tensor.strides[:3]),
+            tuple(stride for tensor in tensors for stride in _strides(tensor)),
             *(problem.nhead_q, problem.group, problem.seqlen_q, problem.seqlen_k, problem.hdim_q, problem.hdim_v),
             problem.diagonal,
             scale_log2(problem, call),
         )
-        grid, block = (self._blocks(problem, config),), (self.block_threads(call.arch, problem, config),)
+        grid, block = (self._blocks(call.arch, problem, config),), (self.block_threads(call.arch, problem, config),)
         return [Launch(self.entry, grid, block, [*tensors, geometry], self.shared_bytes(call.arch, problem, config))]
 
-    def _blocks(self, problem: FmhaProblem, config: PortableLevers) -> int:
-        rows, cols = self.output_tile(config)
+    def _blocks(self, arch: Arch, problem: FmhaProblem, config: PortableLevers) -> int:
+        rows, cols = self.output_tile(arch, problem, config)
         return problem.batch * problem.nhead_q * ceil_div(problem.seqlen_q, rows) * ceil_div(problem.hdim_v, cols)

@@ -8,10 +8,29 @@ def _config(
 ) -> dict[str, Scalar]:
     return {
         "pipeline": pipeline,
-        **{"tile_m0": tile_m0, "tile_n0": tile_n0, "tile_k0": 32, "tile_n1": head, "tile_k1": 32, "tile_k0max": head},
-        **{"wave_m0": 4, "wave_n0": 1, "wave_k0": 1, "wave_m1": 4, "wave_n1": 1, "wave_k1": 1},
-        **{"warp_m0": warp, "warp_n0": warp, "warp_k0": warp_k0, "warp_m1": warp, "warp_n1": warp, "warp_k1": 16},
-        **{"pad_s": pad_lengths, "pad_sk": pad_lengths, "pad_d": True, "pad_dv": True, "block_per_cu": -1},
+        "tile_m0": tile_m0,
+        "tile_n0": tile_n0,
+        "tile_k0": 32,
+        "tile_n1": head,
+        "tile_k1": 32,
+        "tile_k0max": head,
+        "wave_m0": 4,
+        "wave_n0": 1,
+        "wave_k0": 1,
+        "wave_m1": 4,
+        "wave_n1": 1,
+        "wave_k1": 1,
+        "warp_m0": warp,
+        "warp_n0": warp,
+        "warp_k0": warp_k0,
+        "warp_m1": warp,
+        "warp_n1": warp,
+        "warp_k1": 16,
+        "pad_s": pad_lengths,
+        "pad_sk": pad_lengths,
+        "pad_d": True,
+        "pad_dv": True,
+        "block_per_cu": -1,
     }
 
 

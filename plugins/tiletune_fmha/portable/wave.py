@@ -11,13 +11,21 @@ from tiletune_fmha.problem import FmhaProblem
 _TILE = 16
 
 
-def _key_tile(arch: Arch) -> int:
+def _step(arch: Arch) -> int:
     """The depth of the matrix instruction."""
     return 32 if "mfma_double_k" in arch.features else 16
 
 
 def _rows(config: PortableLevers) -> int:
     return _TILE * int(config.get("bm_tiles", 1))
+
+
+def _cols(arch: Arch, signature: FmhaProblem) -> int:
+    """The output columns of a wave. With 32 lanes, two waves share a head that is wider than 128."""
+    head = min(signature.hdim_v, MAX_HEAD)
+    if head > 128 and arch.wave_size == 32:
+        return 128 if head > 192 else 96
+    return ceil_div(head, _TILE) * _TILE
 
 
 def _p_through_lds(config: PortableLevers) -> bool:
@@ -52,7 +60,8 @@ class WaveFamily(PortableFamily):
         constants = common_constants(signature) | {
             "HDIM_Q": min(signature.hdim_q, MAX_HEAD),
             "HDIM_V": min(signature.hdim_v, MAX_HEAD),
-            "KEY_TILE": _key_tile(arch),
+            "COLS": _cols(arch, signature),
+            "STEP": _step(arch),
             "BM_TILES": config.get("bm_tiles", 1),
             "BN_TILES": config.get("bn_tiles", 1),
             "P_THROUGH_LDS": _p_through_lds(config),
@@ -64,13 +73,16 @@ class WaveFamily(PortableFamily):
         }
         return Source(HIP / "wave.hip", [self.entry], constants)
 
-    def output_tile(self, config: PortableLevers) -> tuple[int, int]:
-        return _rows(config), MAX_HEAD
+    def output_tile(self, arch: Arch, signature: FmhaProblem, config: PortableLevers) -> tuple[int, int]:
+        return _rows(config), _cols(arch, signature)
+
+    def key_tile(self, arch: Arch, config: PortableLevers) -> int:
+        return _step(arch) * int(config.get("bn_tiles", 1))
 
     def shared_bytes(self, arch: Arch, signature: FmhaProblem, config: PortableLevers) -> int:
         weights = _rows(config) if _p_through_lds(config) else 0
-        values = ceil_div(signature.hdim_v, _TILE) * _TILE if config.get("v_mode") == "lds_t" else 0
-        return (weights + values) * _key_tile(arch) * ELEMENT_BYTES
+        values = _cols(arch, signature) if config.get("v_mode") == "lds_t" else 0
+        return (weights + values) * _step(arch) * ELEMENT_BYTES
 
     def block_threads(self, arch: Arch, signature: FmhaProblem, config: PortableLevers) -> int:
         return arch.wave_size
