@@ -5,7 +5,7 @@ from typing import Annotated
 import typer
 
 import tiletune
-from tiletune.cli import build, devices, registry, results, studies
+from tiletune.cli import build, devices, plugin, registry, results, shapes, studies
 
 app = typer.Typer(
     add_completion=False,
@@ -39,7 +39,9 @@ app.command()(devices.devices)
 app.command()(studies.run)
 app.command()(studies.tune)
 app.command()(build.build)
+app.command()(shapes.shapes)
 app.add_typer(registry.app, name="registry")
+app.add_typer(plugin.app, name="plugin")
 app.command()(results.compare)
 app.command()(results.analysis)
 app.command()(results.history)

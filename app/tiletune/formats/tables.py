@@ -81,7 +81,8 @@ def read_table(document: Document, columns: Columns, read_row: Callable[[Row], F
                 continue
             named = {column: cells[at] for column, at in header.positions.items() if at < len(cells) and cells[at]}
             row = Row(document.origin, line, named)
-            if end > line and any("\n" in cell for cell in named.values()):
+            # A remark may hold a line break, but one that has swallowed whole rows is a mistake.
+            if end > line and any(_swallowed_rows(cell, header) for cell in cells):
                 raise row.error("a quotation mark is not closed")
             if not any(re.match(r"\W?\d", named.get(column, "")) for column in sizes):
                 yield Skip(line, f"The row holds no sizes: {quoted(header.separator.join(cells))}.")
@@ -94,6 +95,10 @@ def read_table(document: Document, columns: Columns, read_row: Callable[[Row], F
                 yield finding
     except csv.Error as error:
         raise InputError(f"{document.origin}, line {end + 1}: {error}. Is a quotation mark left open?") from None
+
+
+def _swallowed_rows(cell: str, header: Header) -> bool:
+    return any(line.count(header.separator) >= len(header.positions) - 1 for line in cell.split("\n")[1:])
 
 
 def _holds_no_data(cells: list[str]) -> bool:

@@ -81,7 +81,7 @@ class Catalog:
     def why_missing(self, operator: str) -> str:
         """Why no plugin brings `operator`, and what to do."""
         for plugin in self.plugins:
-            if plugin.name.removeprefix("tiletune_") == operator:
+            if plugin.name == operator:
                 if plugin.error:
                     return f"The plugin {plugin.name} failed to load: {plugin.error}"
                 if not plugin.enabled:

@@ -1,9 +1,10 @@
-"""Where plugins are: in entry points, and in the user's plugin directory."""
+"""Where plugins are: in entry points, in the user's plugin directory, and on TILETUNE_PLUGIN_PATH."""
 
 import importlib.util
+import os
 import re
 import sys
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
 from importlib.metadata import entry_points
@@ -12,6 +13,7 @@ from pathlib import Path
 from tiletune.errors import InputError
 from tiletune.paths import data_dir
 
+PATH_VARIABLE = "TILETUNE_PLUGIN_PATH"
 _MARK = "__tiletune_user_plugin__"
 
 
@@ -28,21 +30,21 @@ def plugin_dir() -> Path:
     return data_dir() / "plugins"
 
 
-def candidates() -> Iterator[Candidate]:
-    """Tiletune's own come first, so that no other can take their names."""
-    points = entry_points(group="tiletune")
-    for point in sorted(points, key=lambda point: point.dist is None or point.dist.name != "tiletune"):
-        yield Candidate(
-            point.name, f"{point.dist.name} {point.dist.version}" if point.dist else point.value, point.load
-        )
-    for path in sorted(plugin_dir().glob("[!._]*")):
-        if path.is_dir() or path.suffix == ".py":
-            yield candidate_at(path)
+def candidates() -> list[Candidate]:
+    """Tiletune's own come first, so that no other can take their operators' names."""
+    points = sorted(entry_points(group="tiletune"), key=lambda point: not point.dist or point.dist.name != "tiletune")
+    found = [Candidate(p.name, f"{p.dist.name} {p.dist.version}" if p.dist else p.value, p.load) for p in points]
+    paths = sorted(plugin_dir().glob("[!._]*"))
+    found += [candidate_at(path) for path in paths if path.is_dir() or path.suffix == ".py"]
+    # A plugin that is being worked on takes the place of its installed copy.
+    listed = dict.fromkeys(filter(None, os.environ.get(PATH_VARIABLE, "").split(os.pathsep)))
+    chosen = [candidate_at(Path(path).resolve()) for path in listed]
+    return [candidate for candidate in found if all(candidate.name != other.name for other in chosen)] + chosen
 
 
 def candidate_at(path: Path) -> Candidate:
     """A Python file, a package, or a project folder that holds one package."""
-    return Candidate(path.name.removesuffix(".py"), str(path), partial(_import, path))
+    return Candidate(path.name.removesuffix(".py").removeprefix("tiletune_"), str(path), partial(_import, path))
 
 
 def _main_file(path: Path) -> Path:

@@ -1,0 +1,225 @@
+"""The checks that every operator should pass."""
+
+import os
+import subprocess
+import sys
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
+from dataclasses import dataclass
+from functools import cached_property
+from importlib.util import find_spec
+from itertools import islice
+
+import numpy as np
+
+from tiletune.architectures import architectures, find_arch
+from tiletune.authoring.lever_effects import LeverProbe
+from tiletune.authoring.samples import edge_problems, usual_problems
+from tiletune.build.builder import build
+from tiletune.build.targets import toolchain_for_arch
+from tiletune.build.toolchain import Toolchain
+from tiletune.device.discovery import find_device
+from tiletune.errors import BuildError
+from tiletune.formats.registry_json import registry_from_json, registry_to_json
+from tiletune.measure.bench import Job
+from tiletune.measure.faults import explain
+from tiletune.measure.local import LocalBench
+from tiletune.model import rules
+from tiletune.model.hardware import Arch
+from tiletune.model.inputs import Inputs, core_count
+from tiletune.model.operator import TIMED_CASE
+from tiletune.model.registry import Entry, Registry
+from tiletune.model.tensor import DTYPES
+from tiletune.model.values import Config, Problem
+from tiletune.plugins import Catalog
+
+_SAMPLED_POINTS = 50
+_OTHER_CONFIGS = 2
+_EDITOR_TIMEOUT_S = 120
+
+
+@dataclass(frozen=True)
+class CheckResult:
+    """`detail` says what failed, or else what was covered."""
+
+    name: str
+    passed: bool
+    detail: str
+
+
+# What failed, and what was covered.
+_Findings = tuple[Sequence[str], str]
+
+
+def check_operator(
+    name: str,
+    catalog: Catalog,
+    on_result: Callable[[CheckResult], object] | None = None,
+    *,
+    device: str | None = None,
+    archs: Sequence[str] = (),
+) -> list[CheckResult]:
+    """Runs kernels on `device`, by default the best found, and builds for `archs`, by default all."""
+    suite = Suite(name, catalog, device, archs)
+    results = []
+    for check in suite.configs, suite.tolerance, suite.builds, suite.edges, suite.levers, suite.editor:
+        try:
+            faults, covered = check()
+        except Exception as error:
+            faults, covered = [explain(error)], ""
+        results.append(CheckResult(check.__name__, not faults, "\n".join(dict.fromkeys(faults)) or covered))
+        if on_result:
+            on_result(results[-1])
+    return results
+
+
+class Suite:
+    def __init__(self, name: str, catalog: Catalog, device: str | None = None, archs: Sequence[str] = ()) -> None:
+        self._catalog = catalog
+        self._operator = catalog.operator(name)
+        self._device = find_device(device)
+        self._archs = [find_arch(arch) for arch in archs or architectures()]
+
+    def configs(self) -> _Findings:
+        """Problems and configs survive the command line's text and a registry file."""
+        operator, problem = self._operator, usual_problems(self._operator)[0]
+        problems = [problem, *(listed for suite in operator.suites().values() for listed in suite)]
+        faults = [f"The problem {p} changes as text." for p in problems if operator.problem_type.parse(str(p)) != p]
+        entries = []
+        for arch in self._archs:
+            presets = [operator.config_type.parse(preset.config) for preset in operator.presets().values()]
+            completed = [rules.complete(operator, arch, problem, given) for given in ({}, *presets)]
+            for config in [*completed, *self._sampled(arch, problem)]:
+                if operator.config_type.parse(str(config)) != config:
+                    faults.append(f"The config {config} changes as text. Is a value of another type than its default?")
+                elif rules.complete(operator, arch, problem, config) != config:
+                    faults.append(f"The config {config} changes when it is completed again.")
+                entries.append(
+                    Entry(operator=operator.name, arch=arch.name, signature=problem.signature(), config=config)
+                )
+        registry = Registry(name=operator.name, kernels=tuple(entries))
+        if registry_from_json(registry_to_json(registry)) != registry:
+            faults.append("Configs change on their way through a registry file.")
+        return faults, f"{len(entries)} configs come back unchanged from text and from a registry file."
+
+    def tolerance(self) -> _Findings:
+        """An output of zeros does not pass for the reference."""
+        operator, faults = self._operator, []
+        problems = usual_problems(operator)
+        for problem in problems:
+            tensors = operator.tensors(problem)
+            inputs = {}
+            for name, array in operator.inputs(problem, TIMED_CASE, Inputs(0)).items():
+                dtype = DTYPES[tensors[name].dtype]
+                inputs[name] = (
+                    np.asarray(array).astype(dtype.numpy).astype(np.float32 if dtype.floating else dtype.numpy)
+                )
+            expected = operator.reference(problem, inputs)
+            for name in (name for name, tensor in tensors.items() if tensor.output):
+                allowed = operator.tolerance(problem, tensors[name])
+                size = np.abs(np.asarray(expected[name].values, np.float64))
+                if not np.any(size > allowed.rtol * size + allowed.atol * np.asarray(expected[name].scale)):
+                    faults.append(
+                        f"The check is too loose: an output {name} of all zeros would pass on {problem}. Its largest "
+                        f"value is {size.max():.3g}, with rtol {allowed.rtol:.3g} and atol {allowed.atol:.3g}."
+                    )
+        return faults, f"A zeroed output is caught on each of {len(problems)} problems."
+
+    def builds(self) -> _Findings:
+        """The default config compiles for each architecture on which the operator's rules allow it."""
+        operator, problem = self._operator, usual_problems(self._operator)[0]
+        configs = {tool: rules.complete(operator, tool.arch, problem, {}) for tool in self._toolchains}
+        valid = [tool for tool, config in configs.items() if not rules.violations(operator, tool.arch, problem, config)]
+
+        def fault(toolchain: Toolchain) -> str | None:
+            try:
+                build(toolchain, operator.source(toolchain.arch, problem.signature(), configs[toolchain]))
+            except BuildError as error:
+                return f"{toolchain.arch.name}: {error}"
+            return None
+
+        with ThreadPoolExecutor(core_count()) as pool:
+            faults = list(filter(None, pool.map(fault, valid)))
+        built = [tool.arch.name for tool in valid]
+        refused = [tool.arch.name for tool in configs if tool not in valid]
+        lacking = [arch.name for arch in self._archs if arch.name not in built + refused]
+        parts = {"Built for": built, "The default config is invalid on": refused, "No compiler here for": lacking}
+        covered = " ".join(f"{what} {', '.join(names)}." for what, names in parts.items() if names)
+        return faults if built else [covered], covered
+
+    def edges(self) -> _Findings:
+        """Kernels are right on edge sizes, or refuse them by their rules."""
+        operator, arch = self._operator, find_arch(self._device.arch)
+        jobs = []
+        for index, problem in enumerate(edge_problems(operator)):
+            configs = [rules.complete(operator, arch, problem, {})]
+            if index < 2:
+                others = [c for c in self._sampled(arch, problem) if rules.runnable(operator, arch, problem, c)]
+                configs += others[:: max(len(others) - 1, 1)][:_OTHER_CONFIGS]
+            jobs.append(Job(operator=operator.name, problem=problem, configs=tuple(dict.fromkeys(configs)), brief=True))
+        with closing(LocalBench(self._catalog, self._device)) as bench:
+            for job in jobs:
+                bench.look_ahead(job)
+            measurements = [measurement for job in jobs for measurement in bench.measure(job)]
+        right = sum(m.status == "ok" for m in measurements)
+        excused = ("ok", "unsupported", "invalid") if right else ()
+        faults = [
+            f"{m.status} on {m.problem} with {m.config}: {m.message}" for m in measurements if m.status not in excused
+        ]
+        refused = len(measurements) - right
+        return faults, f"{right} runs on edge sizes are right on {self._device.id}; the rules refuse {refused}."
+
+    def levers(self) -> _Findings:
+        """Each lever changes something."""
+        families = {tool.arch.family: tool for tool in reversed(self._toolchains)}
+        probe, names = LeverProbe(self._operator, list(families.values())[::-1]), self._operator.config_type.fields
+        with ThreadPoolExecutor(core_count()) as pool:
+            effects = dict(zip(names, pool.map(probe.effect, names), strict=True))
+        faults = [
+            f"The lever {name} changes nothing: the code, the launches and the sizes that run all stay the same."
+            for name, effect in effects.items()
+            if effect == "nothing"
+        ]
+        untried = [name for name, effect in effects.items() if effect == "untried"]
+        rest = f" These have no second value that is valid by itself: {', '.join(untried)}." if untried else ""
+        return faults, f"{len(effects) - len(untried)} levers change the kernel.{rest}"
+
+    def editor(self) -> _Findings:
+        """The config editor opens and draws. Qt gets a process of its own, since it may abort one."""
+        if find_spec("PySide6") is None:
+            return [], "Not opened: Qt is not installed."
+        command = [sys.executable, "-P", "-m", "tiletune.gui.editor_probe", self._operator.name]
+        ended = subprocess.run(
+            [*command, *(arch.name for arch in self._archs)],
+            env=os.environ | {"QT_QPA_PLATFORM": "offscreen"},
+            capture_output=True,
+            text=True,
+            errors="replace",
+            timeout=_EDITOR_TIMEOUT_S,
+        )
+        if ended.returncode:
+            return ["\n".join(ended.stderr.strip().splitlines()[-6:]) or f"Exit status {ended.returncode}."], ""
+        return [], ended.stdout.strip().splitlines()[-1]
+
+    @cached_property
+    def _toolchains(self) -> list[Toolchain]:
+        """Those whose compiler is installed."""
+        found = []
+        for arch in self._archs:
+            try:
+                found.append(toolchain_for_arch(arch))
+            except BuildError:
+                continue
+        return found
+
+    def _sampled(self, arch: Arch, problem: Problem) -> Iterator[Config]:
+        """Valid configs from all over the default space."""
+        operator = self._operator
+        if rules.violations(operator, arch, problem, rules.complete(operator, arch, problem, {})):
+            return
+        space = operator.spaces(arch, problem)["default"]
+        for index in islice(np.random.default_rng(0).integers(space.size, size=_SAMPLED_POINTS), space.size):
+            config = rules.config_at(operator, arch, problem, space.point(int(index)))
+            if not rules.violations(operator, arch, problem, config):
+                yield config

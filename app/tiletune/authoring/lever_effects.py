@@ -1,0 +1,93 @@
+"""Finds the levers that change nothing: not the code, the launches, the workspace, nor which sizes run."""
+
+import ctypes
+import itertools
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from typing import Literal
+
+from tiletune.authoring.samples import edge_problems, off_list_problems, usual_problems
+from tiletune.build.builder import build
+from tiletune.build.toolchain import Toolchain
+from tiletune.model import rules
+from tiletune.model.launch import Call
+from tiletune.model.operator import AnyOperator
+from tiletune.model.values import Config, Problem, Scalar
+
+Effect = Literal["changes", "nothing", "untried"]
+
+# Builds that may be spent on one lever, once the cheaper comparisons have found no difference.
+_MOST_BUILT_PAIRS = 6
+_COMPUTE_UNITS = 64
+
+
+@dataclass(frozen=True)
+class _Pair:
+    """Two configs that both run `problem`, and differ in one lever."""
+
+    toolchain: Toolchain
+    problem: Problem
+    configs: tuple[Config, Config]
+
+
+class LeverProbe:
+    def __init__(self, operator: AnyOperator, toolchains: Sequence[Toolchain]) -> None:
+        self._operator = operator
+        self._toolchains = toolchains
+        usual = usual_problems(operator)
+        self._problems = list(dict.fromkeys([usual[-1], operator.problem_type.parse(), *usual]))
+        self._probes = [*edge_problems(operator), *off_list_problems(operator)]
+
+    def effect(self, lever: str) -> Effect:
+        """`untried` is for a lever that has no second value which is valid while the others stay."""
+        pairs = []
+        for pair in self._pairs(lever):
+            first, second = (self._behaviour(pair, config) for config in pair.configs)
+            if first != second:
+                return "changes"
+            pairs.append(pair)
+        # The pairs come target by target, and a lever may matter on just one.
+        for pair in pairs[:: len(pairs) // _MOST_BUILT_PAIRS + 1]:
+            first, second = (self._code(pair, config) for config in pair.configs)
+            if first != second:
+                return "changes"
+        return "nothing" if pairs else "untried"
+
+    def _pairs(self, name: str) -> Iterator[_Pair]:
+        operator, lever = self._operator, self._operator.config_type.fields[name]
+        settings = [dict(zip(lever.when, values, strict=True)) for values in itertools.product(*lever.when.values())]
+        for toolchain, problem, setting in itertools.product(self._toolchains, self._problems, settings):
+            arch = toolchain.arch
+            start = rules.complete(operator, arch, problem, setting)
+            if name not in start or not rules.runnable(operator, arch, problem, start):
+                continue
+            offered = rules.choices(operator, arch, problem, start)[name] or _doubled(start[name])
+            # The last value is usually the furthest from the default.
+            for value in reversed(offered):
+                other = rules.config_at(operator, arch, problem, start.replace({name: value}))
+                if value != start[name] and rules.runnable(operator, arch, problem, other):
+                    yield _Pair(toolchain, problem, (start, other))
+
+    def _behaviour(self, pair: _Pair, config: Config) -> object:
+        operator, arch = self._operator, pair.toolchain.arch
+        tensors = operator.tensors(pair.problem)
+        placed = {name: tensor.at((index + 1) << 40) for index, (name, tensor) in enumerate(tensors.items())}
+        call = Call(arch, _COMPUTE_UNITS, placed, scratch=1 << 50, counters=1 << 51)
+        launches = [
+            replace(launch, arguments=[_comparable(argument) for argument in launch.arguments])
+            for launch in operator.launches(pair.problem, config, call)
+        ]
+        runs = [rules.runnable(operator, arch, problem, config) for problem in self._probes]
+        return launches, operator.workspace(pair.problem, config, call), runs
+
+    def _code(self, pair: _Pair, config: Config) -> object:
+        source = self._operator.source(pair.toolchain.arch, pair.problem.signature(), config)
+        return build(pair.toolchain, source).path.read_bytes()
+
+
+def _doubled(value: Scalar) -> list[Scalar]:
+    return [] if isinstance(value, str) else [value * 2 or type(value)(1)]
+
+
+def _comparable(argument: object) -> object:
+    return bytes(argument) if isinstance(argument, ctypes._SimpleCData | ctypes.Structure | ctypes.Array) else argument

@@ -1,0 +1,132 @@
+import json
+
+import pytest
+
+from tiletune.errors import InputError
+from tiletune.formats.workloads import parse_workload, read_workload
+
+
+@pytest.fixture
+def read(catalog):
+    return lambda text, **options: parse_workload(text, "gemm", catalog, **options)
+
+
+def listed(reading):
+    return [(*demand.problem.values(), demand.count) for demand in reading.workload]
+
+
+@pytest.mark.parametrize(
+    ("a", "b", "layout"), [("T", "N", "rcr"), ("N", "N", "rrr"), ("N", "T", "crr"), ("T", "T", "ccr")]
+)
+def test_blas_is_column_major(read, a, b, layout):
+    expected = [(1, 1280, 5120, 1, "bf16", layout, 1)]
+    for text in (
+        f"hipblaslt-bench -m 1280 -n 1 -k 5120 --transA {a} --transB {b} -r bf16_r",
+        f"- {{function: matmul, M: 1280, N: 1, K: 5120, transA: {a}, transB: {b}, a_type: bf16_r}}",
+        f"GemmTunableOp_BFloat16_{a}{b},{a.lower()}{b.lower()}_1280_1_5120,Default,0.1",
+        f"transA,transB,M,N,K,d_type,us\n{a},{b},1280,1,5120,bf16_r,10",
+    ):
+        assert listed(read(text)) == expected, text
+
+
+def test_a_log_amid_other_output(read):
+    command = "hipblaslt-bench --api_method c -m 64 -n 8 -k 32 --transA T --transB N --a_type f16_r"
+    reading = read(
+        "[rank0] loading, see hipblaslt-bench for more\n"
+        f"\x1b[32m(worker 1)\x1b[0m {command} --lda 32 --alpha 1.000000 \n"
+        f"{command} --lda 40 --beta -1 --bias_vector --batch_count 1\n"
+        f"{command} --b_type f8_r\n"
+        "hipblaslt-bench -m 64 -n\n"
+        f"     12 ./{command} \\\n --batch_count 3\n"
+    )
+    assert listed(reading) == [(8, 64, 32, 1, "fp16", "rcr", 2), (8, 64, 32, 3, "fp16", "rcr", 12)]
+    assert [row.line for row in reading.skipped] == [4, 5]
+    assert list(map(str, reading.simplified)) == ["line 3: Runs without bias, beta, the strides (lda)."]
+
+
+def test_yaml_counts_calls_also_amid_other_output(read):
+    call = "- {function: matmul, M: 64, N: 8, K: 32, transA: T, transB: N, a_type: f32_r, call_count: 7}\n"
+    assert listed(read(call * 2)) == [(8, 64, 32, 1, "fp32", "rcr", 14)]
+    noisy = read(f"INFO: starting: now\n{call}done\n{call.replace('f32_r', 'i8_r')}")
+    assert (listed(noisy), noisy.skipped[0].line) == ([(8, 64, 32, 1, "fp32", "rcr", 7)], 4)
+    with pytest.raises(InputError, match=r"line 2: \$\[1\] is broken: k must be a whole number"):
+        read(call + call.replace("32,", "x,"))
+    with pytest.raises(InputError, match="not valid YAML"):
+        read(call + call[:40])
+
+
+def test_tunableop_results(read):
+    reading = read(
+        "Validator,PT_VERSION,2.9.1\n"
+        "GemmStridedBatchedTunableOp_Half_NN,nn_128_5_60_B_32_ld_128_60_128,Default,0.1\n"
+        "GemmAndBiasTunableOp_float_TN,tn_97_50_256_ld_256_512_97,Default,0.1\n"
+        "ScaledGemmTunableOp_Float8_e4m3fn_Float8_e4m3fn_BFloat16_TN,tn_8_8_8_ld_8_8_8_rw_1_bias_None,Default,0.1\n"
+        "GemmTunableOp_double_TN,tn_8_8_8,Default,0.1\n"
+    )
+    assert listed(reading) == [(5, 128, 60, 32, "fp16", "rrr", 1), (50, 97, 256, 1, "fp32", "rcr", 1)]
+    assert [row.line for row in reading.skipped] == [4, 5]
+    assert list(map(str, reading.simplified)) == ["line 3: Runs without bias, the strides (ldb)."]
+
+
+def test_aiter_tuned_csv(read):
+    reading = read(
+        "cu_num,M,N,K,bias,dtype,outdtype,scaleAB,libtype,solidx,us\n"
+        "304,16,256,64,False,torch.bfloat16,torch.bfloat16,False,asm,3,4.5\n"
+        "304,16,256,64,False,torch.bfloat16,torch.float32,False,asm,3,4.5\n"
+    )
+    assert listed(reading) == [(16, 256, 64, 1, "bf16", "rcr", 1)]
+    assert str(reading.skipped[0]) == "line 3: GEMM takes one type for A, B and C, not bf16 with fp32."
+
+
+MODEL = {
+    "hidden_size": 1024,
+    "intermediate_size": 3000,
+    "num_attention_heads": 8,
+    "num_key_value_heads": 2,
+    "num_hidden_layers": 10,
+    "vocab_size": 5001,
+    "hidden_act": "silu",
+    "torch_dtype": "bfloat16",
+}
+
+
+def model_gemms(read, config, **options):
+    return [(m, n, k, count) for m, n, k, *_, count in listed(read(json.dumps(config), **options))]
+
+
+def test_a_model_gives_its_linear_layers(read):
+    whole = [(7, 1536, 1024, 10), (7, 1024, 1024, 10), (7, 6000, 1024, 10), (7, 1024, 3000, 10), (7, 5001, 1024, 1)]
+    assert model_gemms(read, MODEL, tokens=[7]) == whole
+    assert model_gemms(read, {"text_config": MODEL}, tokens=[7]) == whole
+    # Two query heads on each GPU, and a copy of one key head.
+    quarter = [(7, 512, 1024, 10), (7, 1024, 256, 10), (7, 1500, 1024, 10), (7, 1024, 750, 10), (7, 1251, 1024, 1)]
+    assert model_gemms(read, MODEL, tokens=[7], tensor_parallel=4) == quarter
+    assert "token count (1, 2048), in bf16, on one GPU at tensor-parallel degree 1" in read(json.dumps(MODEL)).notes[0]
+    with pytest.raises(InputError, match="8 attention heads cannot be split evenly among 3 GPUs"):
+        read(json.dumps(MODEL), tensor_parallel=3)
+
+
+def test_experts_share_the_tokens(read):
+    experts = MODEL | {"num_local_experts": 8, "num_experts_per_tok": 2}
+    assert model_gemms(read, experts, tokens=[64])[2:5] == [
+        (64, 8, 1024, 10),
+        (16, 6000, 1024, 80),
+        (16, 1024, 3000, 80),
+    ]
+    assert model_gemms(read, experts, tokens=[1])[3] == (1, 6000, 1024, 20)
+
+
+@pytest.mark.parametrize(
+    ("name", "first", "calls"),
+    [
+        ("workloads/aiter_llama70B_untuned_gemm_bf16.csv", (1, 1280, 8192, 1, "bf16", "rcr"), 156),
+        ("workloads/hipblaslt_qwen3_32b_excerpt.log", (1, 1280, 5120, 1, "bf16", "rrr"), 26),
+        ("workloads/hipblaslt_workload.yaml", (109, 16032, 16384, 1, "bf16", "rcr"), 2),
+        ("workloads/tunableop_gfx1151_mixed_excerpt.csv", (784, 512, 512, 1, "fp32", "ccr"), 72),
+        ("workloads/hf_config_smollm2_135m.json", (1, 960, 576, 1, "bf16", "rcr"), 242),
+        ("ck/samples/tile_engine_gemm_example_problems.json", (512, 512, 512, 1, "fp16", "rcr"), 5),
+    ],
+)
+def test_real_files(shared, catalog, name, first, calls):
+    reading = read_workload(shared / name, "gemm", catalog)
+    assert (listed(reading)[0][:-1], sum(d.count for d in reading.workload), reading.skipped) == (first, calls, ())
