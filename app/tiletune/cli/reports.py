@@ -5,9 +5,11 @@ from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Any
 
+import tiletune
 from tiletune.cli.labels import config_label, config_labels, problem_labels
 from tiletune.cli.output import counted, emit_json, figure, percent, say, show_table, times
 from tiletune.formats.results import result_record
+from tiletune.formats.saved_results import environment_record
 from tiletune.model.measurement import Measurement
 from tiletune.model.study import Outcome, Run, Study
 from tiletune.plugins import Catalog
@@ -69,11 +71,13 @@ class StudyReport:
         def record(m: Measurement) -> dict[str, Any]:
             choice = self._choice(m)
             route = {"route": {"group": choice.group, "basis": choice.basis, "reason": choice.reason}} if choice else {}
-            return result_record(m) | route
+            return result_record(m) | environment_record(m) | route
 
         return {
             "study": self._outcome.study_id,
+            "tiletune": tiletune.__version__,
             "operator": self._study.operator,
+            "method": self._study.method,
             "simulated": self._simulated,
             "stopped": self._outcome.stopped,
             "results": [record(m) for m in self._results],
@@ -122,7 +126,7 @@ class StudyReport:
                 self._problems[m.problem],
                 self._device(m),
                 m.series if several and "=" not in m.series.partition(",")[0] else "",
-                f"{choice.group} ({choice.basis or 'none'})".strip() if choice else "",
+                ", ".join(filter(None, (choice.group, choice.basis))) if choice else "",
                 configs.get(m.config, ""),
                 m.status,
                 *self._timing_cells(m),

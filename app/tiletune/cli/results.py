@@ -100,9 +100,13 @@ def analysis(
 
 def _side(source: str, catalog: "Catalog") -> "Registry | Sequence[Measurement]":
     from tiletune.cli.arguments import registry_from
+    from tiletune.formats.saved_results import results_from_json
+    from tiletune.formats.documents import TextDocument
 
     if source.isdecimal() and len(source) < 19 and not Path(source).exists():
         return stored_study(int(source))[1].measurements
+    if results := results_from_json(TextDocument.from_path(Path(source)).text()):
+        return results
     registry = registry_from(Path(source), catalog)
     if not registry.measurements:
         raise InputError(
@@ -112,7 +116,7 @@ def _side(source: str, catalog: "Catalog") -> "Registry | Sequence[Measurement]"
 
 
 def compare(
-    old: Annotated[str, typer.Argument(metavar="OLD", help="A registry, or a stored study's number.")],
+    old: Annotated[str, typer.Argument(metavar="OLD", help="A registry, saved --json output, or a study's number.")],
     new: Annotated[str, typer.Argument(metavar="NEW", help="Likewise.")],
     threshold: options.Threshold = 3,
     as_json: JsonFlag = False,

@@ -123,7 +123,7 @@ class Dispatcher(KernelCall):
             raise InputError(f"The registry {registry.name} has no kernels{f' of {operator}' if operator else ''}.")
         operators = [catalog.operators[name] for name in held if name in catalog.operators]
         if not operators:
-            raise InputError(f"The registry {registry.name} needs the plugin for {' or '.join(held)}; none is loaded.")
+            raise InputError(f"The registry {registry.name} needs {held[0]}. {catalog.why_missing(held[0])}")
         super().__init__(_Routes(registry, catalog, operators), device)
         self.registry = registry
         if found := doubts(registry, catalog, self.device):

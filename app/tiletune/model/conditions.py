@@ -119,11 +119,28 @@ def check_condition(text: str, problem_types: Iterable[type[Problem]]) -> None:
     if not text.strip():
         return
     keys = [key for problem_type in problem_types for key in problem_type.fields.values()]
-    words = {str(value).lower() for key in keys if isinstance(key.default, str) for value in key.values}
-    known = {key.name.lower() for key in keys} | words
-    for node in ast.walk(parse_condition(text)):
-        if isinstance(node, ast.Name) and node.id not in known and node.id not in _WORDS:
-            raise InputError(f"In the condition {text!r}: {unknown('name', node.id, sorted(known))}")
+    worded = [key for key in keys if isinstance(key.default, str)]
+    texts = {str(word).lower() for key in worded for word in (key.name, *key.values)}
+    known = sorted(texts | {key.name.lower() for key in keys})
+    tree = parse_condition(text)
+    compared_as_text = set()
+    for node in ast.walk(tree):
+        if isinstance(node, ast.Compare) and all(isinstance(test, ast.Eq | ast.NotEq) for test in node.ops):
+            sides = (node.left, *node.comparators)
+            compared_as_text |= set(sides) if all(_word(side) in texts for side in sides) else set()
+    words = [(node, word) for node in ast.walk(tree) if (word := _word(node)) is not None and word not in _WORDS]
+    for _, word in words:
+        if word not in known:
+            raise InputError(f"In the condition {text!r}: {unknown('name', word, known)}")
+    for node, word in words:
+        if word in texts and node not in compared_as_text:
+            raise InputError(f"In the condition {text!r}: {word} is text, which only == and != compare, with text.")
+
+
+def _word(node: ast.AST) -> str | None:
+    if isinstance(node, ast.Constant) and isinstance(node.value, str):
+        return node.value
+    return node.id if isinstance(node, ast.Name) else None
 
 
 def parse_rule(text: str) -> Rule:

@@ -84,7 +84,7 @@ class Router:
         """`tensors` are the caller's, where their strides and addresses may rule a kernel out."""
         name = self.registry.name
         if operator_name not in self._catalog.operators:
-            raise InputError(f"The registry {name} needs the plugin for {operator_name!r}, which is not loaded.")
+            raise InputError(f"The registry {name} needs {operator_name}. {self._catalog.why_missing(operator_name)}")
         operator = self._catalog.operators[operator_name]
         typed: Problem = operator.problem_type(problem)
         rule = first_rule(self.registry.rules, typed)

@@ -1,0 +1,74 @@
+"""Reads back what `run --json` and `tune --json` print, as far as a comparison needs it."""
+
+import msgspec
+from msgspec import Struct
+
+from tiletune.model.codec import from_json
+from tiletune.model.hardware import DeviceInfo
+from tiletune.model.measurement import Measurement, Method, Provenance, Status, Timing, Work
+from tiletune.model.values import Values
+
+
+class _Record(Struct, kw_only=True):
+    operator: str
+    problem: Values
+    config: Values
+    status: Status
+    device: str
+    device_name: str
+    arch: str
+    simulated: bool
+    message: str = ""
+    time_us: float | None = None
+    spread_us: float | None = None
+    signature: Values = Values()
+    final: bool = False
+    driver: str = ""
+    compiler: str = ""
+    source_digest: str = ""
+
+
+class _Document(Struct):
+    results: list[_Record]
+    method: Method = Method()
+    tiletune: str = ""
+
+
+def environment_record(measurement: Measurement) -> dict[str, object]:
+    """The keys that `results_from_json` reads besides those of `result_record`."""
+    return {
+        "signature": measurement.signature,
+        "final": measurement.final,
+        "driver": measurement.device.driver,
+        "compiler": measurement.provenance.compiler,
+        "source_digest": measurement.provenance.source_digest,
+    }
+
+
+def results_from_json(text: str) -> list[Measurement] | None:
+    """None if `text` is some other document. The measurements have no samples, checks or counts of work."""
+    try:
+        document = from_json(text, _Document)
+    except (msgspec.DecodeError, UnicodeError, RecursionError):
+        return None
+    return [
+        Measurement(
+            operator=r.operator,
+            problem=r.problem,
+            signature=r.signature,
+            config=r.config,
+            provenance=Provenance(
+                device=DeviceInfo(r.device, r.device_name, r.arch, r.simulated, driver=r.driver),
+                compiler=r.compiler,
+                source_digest=r.source_digest,
+                tiletune=document.tiletune,
+            ),
+            method=document.method,
+            work=Work(0, 0),
+            status=r.status,
+            message=r.message,
+            timing=Timing(time_us=r.time_us, spread_us=r.spread_us or 0, samples_us=()) if r.time_us else None,
+            final=r.final,
+        )
+        for r in document.results
+    ]

@@ -1,0 +1,106 @@
+"""The path for GPU tensors, on the simulator. test_on_gpu.py does the same with PyTorch itself."""
+
+import sys
+
+import numpy as np
+import pytest
+
+import tiletune
+from tests.dispatch.expected import assert_product, attention, normal
+from tests.dispatch.standin_torch import StandInTorch, Tensor, aligned_copy
+from tiletune import TiletuneError
+from tiletune.device.discovery import find_device
+from tiletune.dispatch import plans, tensors
+
+
+@pytest.fixture(autouse=True)
+def torch(monkeypatch):
+    standin = StandInTorch()
+    monkeypatch.setitem(sys.modules, "torch", standin)
+    monkeypatch.setattr(tensors, "_gpu", lambda device_id: find_device("sim:gfx942"))
+    monkeypatch.setattr("tiletune.dispatch.callables.find_device", lambda device_id: find_device("sim:gfx942"))
+    return standin
+
+
+@pytest.fixture
+def gemm():
+    return tiletune.kernel("gemm", {"tile_m": 64, "tile_n": 64})
+
+
+def test_views_are_used_in_place(gemm):
+    whole = aligned_copy(normal(40, 200))
+    a, b, out = whole[:20, 1:34], whole[16:, 40:73].T, whole[:20, 100:124]
+    before = whole.copy()
+    gemm(Tensor(a), Tensor(b), out=Tensor(out))
+    assert_product(out, a, b)
+    before[:20, 100:124] = out
+    assert np.array_equal(whole, before)
+
+
+def test_attention_on_fused_qkv_into_a_transposed_output():
+    fused, out = aligned_copy(normal(1, 40, 3, 2, 64)), aligned_copy(np.zeros((1, 40, 2, 64), np.float16))
+    q, k, v = (fused[:, :, part].swapaxes(1, 2) for part in range(3))
+    fmha = tiletune.kernel("fmha")
+    fmha(*map(Tensor, (q, k, v)), out=Tensor(out.swapaxes(1, 2)), mask="top_left")
+    np.testing.assert_allclose(out.swapaxes(1, 2), attention(q, k, v, causal=True), atol=4e-3)
+    shifted = aligned_copy(normal(1, 2, 40, 72))[..., 1:65]
+    with pytest.raises(TiletuneError, match="multiple of 16 bytes"):
+        fmha(Tensor(shifted), Tensor(k), Tensor(v))
+
+
+def test_a_repeated_call_prepares_nothing_and_new_addresses_choose_nothing(monkeypatch):
+    steps = []
+    for owner, name in (plans.Planner, "plan"), (plans.Plan, "prepare"):
+        real = getattr(owner, name)
+        monkeypatch.setattr(owner, name, lambda *args, real=real: steps.append(real.__name__) or real(*args))
+    gemm = tiletune.kernel("gemm", {"tile_m": 64, "tile_n": 64})
+    a, other, b, out = map(aligned_copy, (normal(8, 16), -normal(8, 16), normal(24, 16), normal(8, 24)))
+    for first in a, a, other, a, other:
+        gemm(Tensor(first), Tensor(b.T), out=Tensor(out))
+        assert_product(out, first, b.T)
+    assert steps == ["plan", "prepare", "prepare"]
+
+
+def test_a_workspace_serves_one_stream_and_never_a_graph(torch, tally):
+    call = tiletune.kernel("tally")
+
+    def allocations_for(n):
+        x = aligned_copy(normal(n, dtype=np.float32))
+        torch.allocations.clear()
+        doubled, count = call(Tensor(x))
+        assert (doubled.array.tolist(), count.array.tolist()) == ((2 * x).tolist(), [n])
+        return torch.allocations.copy()
+
+    assert [allocations_for(n) for n in (100, 100, 50, 200)] == [[400], [], [], [800]]
+    torch.stream = 7
+    assert [allocations_for(100), allocations_for(100)] == [[400], []]
+    torch.capturing = True
+    assert [allocations_for(100), allocations_for(100)] == [[400], [400]]
+
+
+def test_tensors_on_another_card_leave_the_current_one_alone(torch, gemm):
+    a = aligned_copy(normal(8, 16))
+    result = gemm(Tensor(a, 1), Tensor(a.T, 1))
+    assert_product(result.array, a, a.T)
+    assert (result.device.index, torch.index) == (1, 0)
+
+
+def test_bad_tensors_are_refused(gemm, tally):
+    a = aligned_copy(normal(16, 16))
+    x, vector = Tensor(a), Tensor(normal(8, dtype=np.float32))
+    for reason, call in {
+        "on cpu": lambda: gemm(Tensor(a, None), x),
+        "one GPU": lambda: gemm(x, Tensor(a, 1)),
+        "all be numpy arrays": lambda: gemm(x, a),
+        "not float64": lambda: gemm(Tensor(a.astype(np.float64)), x),
+        "run on sim:gfx942": lambda: tiletune.kernel("gemm", device="sim:gfx942")(x, x),
+        "out must be fp16 of shape": lambda: gemm(x, x, out=Tensor(a[:8].copy())),
+        "shares memory with a": lambda: gemm(x, Tensor(a.copy().T), out=x),
+        "Elements of out share": lambda: gemm(x, x, out=Tensor(np.broadcast_to(normal(16), (16, 16)))),
+        "contiguous rows in c": lambda: gemm(x, x, out=Tensor(a.copy().T)),
+        "writes doubled densely": lambda: tiletune.kernel("tally")(
+            vector, out=(Tensor(np.zeros(16, np.float32)[::2]), Tensor(np.zeros(1, np.int32)))
+        ),
+    }.items():
+        with pytest.raises(TiletuneError, match=reason):
+            call()
