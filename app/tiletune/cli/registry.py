@@ -288,3 +288,11 @@ def shrink(
     )
     if shrunk.simulated:
         say(SIMULATED_NOTE)
+
+
+@app.command()
+def schema() -> None:
+    """Print the JSON schema of registry files."""
+    from tiletune.formats.registry_json import registry_schema
+
+    emit_json(registry_schema())

@@ -1,0 +1,178 @@
+import csv
+import json
+import os
+import signal
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+from msgspec.structs import replace
+
+import tiletune
+from tests.tuning.made_up import measured
+from tiletune.formats.registry_json import save_registry
+from tiletune.tuning.selection import registry_from_measurements
+
+SIM = "--device sim:gfx942"
+TINY = f"gemm {SIM} --problem m=64,n=64,k=32"
+TWO_CONFIGS = "--space tile_m=32/64,tile_n=64 --strategy exhaustive"
+
+
+def saved(name, *results):
+    save_registry(registry_from_measurements(name, (), results), Path(f"{name}.json"))
+
+
+def test_version_help_and_devices(cli):
+    assert cli("--version").out == f"tiletune {tiletune.__version__}\n"
+    assert all(name in cli("--help").out for name in ("devices", "run", "tune", "build", "registry", "compare"))
+    devices = {device["id"]: device for device in cli("devices --json").json["devices"]}
+    assert (devices["sim:gfx942"]["arch"], devices["sim:gfx942"]["simulated"]) == ("gfx942", True)
+
+
+def test_run_reports_each_result_and_fails_if_one_is_not_ok(cli):
+    done = cli(f"run {TINY},count=3 --config tile_m=64,tile_n=64 --config compute --set dtype=BF16 --json --csv r.csv")
+    good, bad = done.json["results"]
+    assert (done.status, good["status"], good["reused"], good["problem"]["dtype"]) == (1, "ok", False, "bf16")
+    assert good["tflops"] == pytest.approx(2 * 64 * 64 * 32 / good["time_us"] / 1e6)
+    assert done.json["totals"]["tile_m=64,tile_n=64"]["time_us"] == pytest.approx(3 * good["time_us"])
+    assert (bad["status"], bad["time_us"], "128 KiB" in bad["message"]) == ("invalid", None, True)
+    assert [row["status"] for row in csv.DictReader(Path("r.csv").read_text().splitlines())] == ["ok", "invalid"]
+
+
+@pytest.mark.parametrize(
+    ("line", "reason"),
+    [
+        ("run conv", "Unknown operator"),
+        ("run gemm --problem m=0", "m must be from 1"),
+        ("run gemm --problem m=8,count=0", "count must be from 1"),
+        ("run gemm --problem 64", "KEY=VALUE"),
+        ("run gemm --config tile=1", "Unknown lever"),
+        ("run gemm --config fastest", "Unknown gemm preset"),
+        ("run gemm --shapes squars", "Did you mean squares"),
+        ("run gemm --set mask=none", "Unknown problem key"),
+        ("run gemm --device cuda:99", "cuda:99"),
+        ("run gemm --registry absent.json", "absent.json"),
+        ("run gemm --rtol nan", "from zero up"),
+        ("tune gemm --budget 0", "--budget"),
+        ("tune gemm --strategy luck", "luck"),
+        ("tune gemm --space wide", "wide"),
+        ("tune gemm --space tile_m=64/x", "whole number"),
+        ("tune gemm --out .", "not a regular file"),
+        ("build gemm --arch gfx1", "Unknown architecture"),
+        ("compare 1 2", "no stored study 1"),
+        ("analysis", "no stored study"),
+        ("absent.json", "neither a file nor a command"),
+        ("tuen", "tuen"),
+    ],
+)
+def test_bad_input_exits_with_2(cli, line, reason):
+    done = cli(line)
+    assert (done.status, done.out) == (2, "")
+    assert reason in done.err
+
+
+def test_an_error_is_a_json_document_too(cli):
+    assert "Unknown operator" in cli("run conv --json").json["error"]
+
+
+def test_tune_writes_a_registry_and_carries_on_from_the_store(cli):
+    line = f"tune {TINY} {TWO_CONFIGS} --out tuned.json --json"
+    runs = [cli(line), cli(line), cli(f"{line} --fresh")]
+    assert [[result["reused"] for result in run.json["results"]] for run in runs] == [
+        [False] * 2,
+        [True] * 2,
+        [False] * 2,
+    ]
+    best = min(runs[2].json["results"], key=lambda result: result["time_us"])
+    shown = cli("registry show tuned.json --json").json
+    assert (shown["name"], [kernel["config"] for kernel in shown["kernels"]]) == ("tuned", [best["config"]])
+    assert [route["basis"] for route in shown["routes"]] == ["verified"]
+    assert [doubt for doubt in shown["doubts"] if "simulator" not in doubt] == []
+
+    rerun = cli(f"run gemm {SIM} --registry tuned.json --json")
+    assert (rerun.status, [result["config"] for result in rerun.json["results"]]) == (0, [best["config"]])
+    assert [study["count"] for study in cli("history --json").json["studies"]] == [1, 2, 2, 2]
+    assert "compv4 32x64x32" in cli("history 1").out
+    assert cli("history 1 --delete").status == 0 and cli("history 1").status == 2
+
+
+def test_a_search_that_finds_nothing_leaves_the_file_alone(cli):
+    Path("kept.json").write_text("earlier")
+    done = cli(f"tune {TINY} --space tile_m=64,tile_n=64 --rtol 0 --atol 0 --out kept.json")
+    assert (done.status, Path("kept.json").read_text()) == (1, "earlier")
+    assert "wrong" in done.out and "No kernel was found" in done.err
+
+
+def test_ctrl_c_stops_a_study_and_leaves_no_process(tmp_path):
+    line = f"tune gemm {SIM} --problem m=512,n=512,k=512 --strategy exhaustive --json --out {tmp_path}/r.json"
+    pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
+    with subprocess.Popen(
+        [sys.executable, "-m", "tiletune", *line.split()], start_new_session=True, **pipes
+    ) as process:
+        next(line for line in process.stderr if line.startswith(b"Study"))
+        os.killpg(process.pid, signal.SIGINT)
+        # The pipes close only when every process that inherited them has gone.
+        out, err = process.communicate(timeout=60)
+    assert (process.returncode, json.loads(out)["stopped"]) == (130, True)
+    assert b"Traceback" not in err and not (tmp_path / "r.json").exists()
+
+
+def test_build_reports_resources_and_writes_the_code(cli):
+    report = cli("build gemm --arch gfx942 --config memory --problem dtype=bf16 --isa --out k.hsaco --json").json
+    assert report["registers"] > 0 and report["occupancy"] > 0 and report["spill_bytes"] == 0
+    assert report["config"]["tile_m"] == 128 and report["shared_bytes"] >= 2 * 2 * 128 * 32 * 2
+    assert "v_mfma_f32_32x32x8_bf16" in report["isa"] and Path("k.hsaco").read_bytes()[:4] == b"\x7fELF"
+    refused = cli("build gemm --arch gfx942 --config compute")
+    assert refused.status == 1 and "tile_k=32 would work" in refused.err
+
+
+def test_compare_exits_with_1_on_a_regression(cli):
+    saved("old", measured(64, 64, 10.0), measured(128, 64, 10.0))
+    saved("new", measured(64, 64, 12.0), measured(128, 128, 5.0))
+    done = cli("compare old.json new.json --json")
+    assert (done.status, [row["verdict"] for row in done.json["problems"]]) == (1, ["slower", "faster"])
+    assert "1 of 2 regressed" in cli("compare old.json new.json").out
+    assert cli("compare old.json new.json --threshold 25").status == 0
+    assert "+ kernel" in cli("registry diff old.json new.json").out
+
+
+def test_compare_reads_saved_output_and_stored_studies(cli):
+    Path("old.json").write_text(cli(f"run {TINY} --config tile_m=64,tile_n=64 --json").out)
+    assert cli("compare old.json 1 --json").json["environment"] == []
+    cli(f"run {TINY} --config tile_m=64,tile_n=64 --rtol 0 --atol 0")
+    done = cli("compare old.json 2")
+    assert done.status == 1 and "Was ok, now wrong" in done.out and "rtol: default -> 0" in done.out
+
+
+def test_shrink_and_route(cli):
+    saved("r", measured(64, 64, 1.0), measured(64, 32, 1.5), measured(128, 64, 9.0), measured(128, 32, 4.0))
+    assert "10.0% longer" in cli("registry shrink r.json --kernels 1 --out one.json").out
+    routed = cli("registry route one.json --problem m=60,n=60,k=60 --problem dtype=fp32 --json")
+    near, none = routed.json["routes"]
+    assert (routed.status, near["config"]["tile_m"], near["basis"], none["kernel"]) == (1, 32, "inferred", None)
+
+
+def test_shrink_measures_what_a_search_left_out(cli):
+    for size in 32, 64:
+        cli(f"run gemm {SIM} --problem m={size},n=64,k=32 --config tile_m={size},tile_n=64 --out {size}.json")
+    cli("registry merge 32.json 64.json --out both.json")
+    assert cli("registry shrink both.json --kernels 1").status == 2
+    shrunk = cli(f"registry shrink both.json --kernels 1 --measure {SIM} --json").json
+    assert (len(shrunk["kernels"]), len(shrunk["problems"]), shrunk["simulated"]) == (1, 2, True)
+
+
+def test_names_stay_text(cli):
+    registry = registry_from_measurements("r", (), [measured(64, 64, 1.0)])
+    named = replace(registry.kernels[0], name="[/bold] :smile: \x1b[2J")
+    save_registry(replace(registry, kernels=(named,)), Path("r.json"))
+    assert "[/bold] :smile: ?[2J" in cli("registry show r.json").out
+
+
+def test_with_no_display_a_short_benchmark_runs(cli, monkeypatch):
+    pytest.importorskip("PySide6")
+    for name in "DISPLAY", "WAYLAND_DISPLAY", "QT_QPA_PLATFORM":
+        monkeypatch.delenv(name, raising=False)
+    done = cli("")
+    assert done.status == 0 and "no display" in done.err
+    assert "tiletune run gemm" in done.out and "5 of 5 ok" in done.out
