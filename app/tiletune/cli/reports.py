@@ -26,7 +26,9 @@ class StudyReport:
         self._outcome = outcome
         self._catalog = catalog
         places = {demand.problem: place for place, demand in enumerate(study.workload)}
-        self._results = sorted(outcome.measurements, key=lambda m: places.get(m.problem, len(places)))
+        given = (*study.plan.configs, *study.plan.registries) if isinstance(study.plan, Run) else ()
+        turns = {series.name: turn for turn, series in enumerate(given)}
+        self._results = sorted(outcome.measurements, key=lambda m: (places.get(m.problem, 0), turns.get(m.series, 0)))
         self._winners = winners(self._results)
         self._problems = problem_labels(catalog, study.operator, (m.problem for m in self._results))
         self._unlike_devices = len({m.device.name for m in self._results}) > 1

@@ -100,8 +100,8 @@ def analysis(
 
 def _side(source: str, catalog: "Catalog") -> "Registry | Sequence[Measurement]":
     from tiletune.cli.arguments import registry_from
-    from tiletune.formats.saved_results import results_from_json
     from tiletune.formats.documents import TextDocument
+    from tiletune.formats.saved_results import results_from_json
 
     if source.isdecimal() and len(source) < 19 and not Path(source).exists():
         return stored_study(int(source))[1].measurements
@@ -128,7 +128,7 @@ def compare(
 
     catalog = Catalog.load()
     result = comparison.compare(_side(old, catalog), _side(new, catalog), threshold / 100)
-    rows = [(row, row.old and row.old.time_us, row.new and row.new.time_us) for row in result.problems]
+    rows = [(row, *(side.time_us if side else None for side in (row.old, row.new))) for row in result.problems]
     if as_json:
         problems = [
             {

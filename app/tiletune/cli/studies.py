@@ -7,6 +7,7 @@ import typer
 
 from tiletune.cli import INTERRUPTED, options
 from tiletune.cli.output import JsonFlag, counted, note
+from tiletune.errors import InputError
 
 if TYPE_CHECKING:
     from tiletune.model.study import Outcome, Study
@@ -87,6 +88,10 @@ def run(
     operator = catalog.operator(operator_name)
     configs = arguments.configs_from(operator, config)
     loaded = {path: arguments.registry_from(path, catalog) for path in registry or ()}
+    for path, one in loaded.items():
+        held = sorted({entry.operator for entry in one.kernels})
+        if operator.name not in held:
+            raise InputError(f"{path} has no {operator.name} kernel. Its operators: {', '.join(held) or 'none'}.")
     names = [one.name for one in loaded.values()] + [named.name for named in configs]
     registries = tuple(
         replace(one, name=str(path)) if names.count(one.name) > 1 else one for path, one in loaded.items()

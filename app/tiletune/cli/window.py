@@ -32,10 +32,10 @@ def _short_benchmark() -> int:
 
 
 def open_window(file: Path | None) -> int:
-    from tiletune.gui.startup import why_no_window
-
     if file is not None and not os.path.isfile(file):  # noqa: PTH113
         raise InputError(f"{file} is neither a file nor a command. `tiletune --help` lists the commands.")
+    from tiletune.gui.startup import why_no_window
+
     reason = why_no_window()
     if reason is None:
         from tiletune.gui.app import main

@@ -15,14 +15,15 @@ from tiletune.model.hardware import DeviceInfo
 from tiletune.model.tensor import DTYPES, Array, Tensor
 
 _PLANS = 1024
-_NAMES = {dtype.numpy: name for name, dtype in DTYPES.items()}
+# numpy and ml_dtypes name these types as PyTorch does.
+_NAMES = {dtype.torch_name: name for name, dtype in DTYPES.items()}
 
 
 def _array(given: object) -> Array:
     if not isinstance(given, np.ndarray):
         raise InputError(f"With numpy arrays every argument must be one, but one is a {type(given).__name__}.")
-    if given.dtype not in _NAMES:
-        raise InputError(f"Kernels take {', '.join(map(str, _NAMES))}, not {given.dtype}. Convert it with astype().")
+    if given.dtype.name not in _NAMES or not given.dtype.isnative:
+        raise InputError(f"Kernels take {', '.join(_NAMES)}, not {given.dtype}. Convert it with astype().")
     return np.asarray(given)
 
 
@@ -31,15 +32,15 @@ def _without_gaps(array: Array) -> Array:
 
 
 def _described(array: Array) -> Tensor:
-    return Tensor(_NAMES[array.dtype], array.shape, tuple(stride // array.itemsize for stride in array.strides))
+    return Tensor(_NAMES[array.dtype.name], array.shape, tuple(stride // array.itemsize for stride in array.strides))
 
 
 def _check_outs(plan: Plan, outs: Sequence[Array]) -> None:
     refuse_count(plan.operator, len(plan.results), len(outs))
     for result, out in zip(plan.results, outs, strict=True):
-        if (out.shape, _NAMES[out.dtype]) != (result.shape, result.dtype):
+        if (out.shape, _NAMES[out.dtype.name]) != (result.shape, result.dtype):
             raise InputError(
-                f"out must be {result.dtype} of shape {result.shape}, not {_NAMES[out.dtype]} of shape {out.shape}."
+                f"out must be {result.dtype} of shape {result.shape}, not {_NAMES[out.dtype.name]} of shape {out.shape}."
             )
         if not out.flags.writeable:
             raise InputError("out is read-only.")

@@ -90,11 +90,13 @@ def registry_from_measurements(name: str, workload: Workload, measurements: Iter
     ]
     evidence += [m for m in everything if m.status in _FAULTS and m.kernel in kernels]
     evidence += wrong_kernels(everything).values()
+    # A series may also be a list of levers or a path, which make no name.
+    names = {m.kernel: m.series for m in evidence if m.series.replace("-", "_").isidentifier()}
     ordered = sorted(kernels, key=lambda k: (k.operator, k.arch, _order(k.signature), _order(k.config)))
     return _tidied(
         Registry(
             name=name,
-            kernels=tuple(Entry(**asdict(kernel)) for kernel in ordered),
+            kernels=tuple(Entry(**asdict(kernel), name=names.get(kernel, "")) for kernel in ordered),
             routes=tuple(_route(winner, counts[winner.measurement.problem] or 1) for winner in won),
             measurements=tuple(evidence),
         )
