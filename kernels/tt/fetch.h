@@ -50,11 +50,30 @@ template <class Tile, int Threads, bool Transpose = false> struct Fetch {
         }
     }
 
-    // Global memory to LDS an element at a time, for any view, in few instructions and registers.
+    // Global memory to LDS at once, for any view.
+    template <class View> static TT_INLINE void copy(Tile to, View from) {
+        if (from.wide) {
+            Fetch fetch;
+            fetch.load(from);
+            fetch.store(to);
+        } else {
+            copy_elements(to, from);
+        }
+    }
+
+    // A thread reads 16 bytes' worth of single elements at a time, which share one address register.
     template <class View> static TT_INLINE void copy_elements(Tile to, View from) {
-        TT_ROLLED for (unsigned index = thread(); index < rows * cols; index += Threads) {
-            const int row = index / cols, col = index % cols;
-            to.write(Transpose ? col : row, Transpose ? row : col, from.template read<1, true>(row, col));
+        TT_ROLLED for (unsigned first = thread() * width; first < rows * cols; first += Threads * width) {
+            const int row = first / cols, col = first % cols;
+            const View rest = from.from(row, col);
+            Vec<T, 1> elements[width];
+            TT_UNROLL for (int i = 0; i < width; ++i) elements[i] = rest.template read<1, true>(0, i);
+            Vec<T, width> run{};
+            TT_UNROLL for (int i = 0; i < width; ++i) {
+                if constexpr (Transpose) to.write(col + i, row, elements[i]);
+                else run.insert(i, elements[i]);
+            }
+            if constexpr (!Transpose) to.write(row, col, run);
         }
     }
 

@@ -40,7 +40,8 @@ class Gemm(PipelinedOperator[GemmProblem, GemmConfig]):
     def tolerance(self, problem: GemmProblem, output: Tensor) -> Tolerance:
         # Only the output is rounded to 16 bits, so bf16 needs no more room for the sum than fp16 does.
         usual = DTYPES[output.dtype].tolerance
-        return replace(usual, atol=min(usual.atol, 2**-10))
+        # Each of the K additions rounds a sum of about sqrt(K), so a long sum's error outgrows that scale.
+        return replace(usual, atol=max(min(usual.atol, 2**-10), 2**-22 * math.sqrt(problem.k)))
 
     def work(self, problem: GemmProblem) -> Work:
         return Work(2 * problem.batch * problem.m * problem.n * problem.k, super().work(problem).bytes)

@@ -64,8 +64,9 @@ def _around(arch: Arch, dtype: str, given: Values, tile: tuple[int, int]) -> Por
     # Twice MFMA's least depth makes 16-byte reads of 16-bit elements, and is gfx950's own.
     warp_k = 2 * least if mfma and dtype != "fp32" else least
     if "tile_k" not in known:
-        # compv3 holds a whole step's operands in registers, and FMA's are large.
-        depth = 8 if _uses_fma(arch, dtype) and pipeline == "compv3" else 16 if dtype == "fp32" else 32
+        # FMA's operands are large. compv3 holds a whole step of them in registers, and NVIDIA's compiler tries to.
+        shallow = _uses_fma(arch, dtype) and (pipeline == "compv3" or arch.vendor == "nvidia")
+        depth = 8 if shallow else 16 if dtype == "fp32" else 32
         if footprint.buffer_bytes(dtype, pipeline, known["tile_m"], known["tile_n"], depth) > arch.shared_bytes:
             depth, warp_k = depth // 2, least
         known["tile_k"] = _multiple_near(depth, wave_k * known.get("warp_k", warp_k))

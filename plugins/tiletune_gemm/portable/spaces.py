@@ -39,7 +39,7 @@ def _grids(arch: Arch, problem: GemmProblem) -> Iterator[Grid]:
     for wave_m, wave_n in _WAVES:
         # Only MFMA has two sizes of instruction to choose from.
         for warp in (32, 16) if mfma else (16,):
-            shares = (32, 64, 128) if warp == 32 else (16, 32, 64)
+            shares: tuple[int, ...] = (32, 64, 128) if warp == 32 else (16, 32, 64)
             if not few_tiles and min(m, n) >= 128:
                 shares = tuple(share for share in shares if share > 16)
             tile_m, tile_n = _tiles(m, wave_m, shares), _tiles(n, wave_n, shares)

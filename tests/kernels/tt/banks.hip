@@ -18,7 +18,8 @@ template <class Operand, class Buffer> TT_INLINE void reads(Report& report, Buff
     using Bits = tt::choose<sizeof(T) == 2, uint16_t, uint32_t>;
     constexpr int piece = tt::smaller(Operand::Layout::run, Buffer::Tile::granule);
     // Each element holds its own place, so what a lane receives tells where it read.
-    for (int i = threadIdx.x; i < Buffer::bytes / sizeof(T); i += threads) buffer.tile.data[i] = tt::bit_cast<T>(Bits(i));
+    for (int i = threadIdx.x; i < Buffer::bytes / sizeof(T); i += threads)
+        buffer.tile.data[i] = tt::bit_cast<T>(Bits(i));
     tt::block_barrier();
     Operand operand;
     buffer.read(operand, threadIdx.x / tt::wave_size % 4 * 32, 0);

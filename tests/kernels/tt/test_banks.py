@@ -1,7 +1,7 @@
 """Operand buffers are free of bank conflicts, under a model of which lanes LDS serves together.
 
-The groups for 16-byte reads are those that AMD's Composable Kernel blog gives for MI300 and HipKittens for gfx950.
-Every other access is served in runs of neighbouring lanes that fill one line of banks.
+The HipKittens paper measured gfx950's groups for wide reads: one kind over 64 banks, and one over 32 that is assumed
+here for the other architectures. Every access must also pass in runs of neighbouring lanes that fill a line of banks.
 """
 
 import ctypes
@@ -17,17 +17,17 @@ from tiletune.sdk import Launch, Source
 
 THREADS = 256
 # In fours of lanes, within each 32.
-CDNA3_WIDE_READS = [(0, 5), (1, 4), (2, 7), (3, 6)]
-CDNA4_WIDE_READS = [(0, 3, 5, 6), (1, 2, 4, 7)]
+GROUPS_32_BANKS = [(0, 5), (1, 4), (2, 7), (3, 6)]
+GROUPS_64_BANKS = [(0, 3, 5, 6), (1, 2, 4, 7)]
 
 
 def groupings(arch, size, write):
-    """Pairs of a line's bytes and the lanes served together. RDNA's groups are not published, so both kinds must do."""
+    """Pairs of a line's bytes and the lanes served together."""
     line = 256 if arch == "gfx950" and not write else 128
     runs = np.arange(THREADS).reshape(-1, min(line // size, 32))
     if write or size < 16:
         return [(line, runs)]
-    fours = np.arange(THREADS).reshape(-1, 8, 4)[:, CDNA4_WIDE_READS if arch == "gfx950" else CDNA3_WIDE_READS]
+    fours = np.arange(THREADS).reshape(-1, 8, 4)[:, GROUPS_64_BANKS if arch == "gfx950" else GROUPS_32_BANKS]
     return [(line, runs), (line, fours.reshape(runs.shape))]
 
 

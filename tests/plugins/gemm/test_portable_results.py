@@ -75,3 +75,9 @@ def test_offsets_past_two_to_the_31_elements(layout):
     for launch in GEMM.launches(problem, config, Call(arch, 1, tensors)):
         module.prepare(launch)(device.stream)
     np.testing.assert_array_equal(c, values[0] @ values[1])
+
+
+def test_a_very_long_fp32_sum_is_within_tolerance():
+    problem, config = completed("gfx1201", "m=16,n=16,k=300000,dtype=fp32", "tile_m=16,tile_n=16")
+    assert_right(Simulator(describe("gfx1201")), problem, config)
+    assert GEMM.tolerance(problem.replace(k=2**14), problem.tensors()["c"]).atol == 2**-15

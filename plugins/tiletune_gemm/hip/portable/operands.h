@@ -22,7 +22,7 @@ template <int Rows, bool Transposed, bool PadRows> struct Panel {
     }
 
     TT_INLINE void fetch(Fetcher& to, int step) const { to.load_clamped(at(whole, step)); }
-    TT_INLINE void copy_elements(Buffer to, int step) const { Fetcher::copy_elements(to.tile, at(guarded, step)); }
+    TT_INLINE void copy(Buffer to, int step) const { Fetcher::copy(to.tile, at(guarded, step)); }
 
   private:
     template <bool PadK> static TT_INLINE View<PadK> view(const T* data, tt::int64 stride, int first, int rows, int k) {

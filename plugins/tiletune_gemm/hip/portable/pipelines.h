@@ -90,11 +90,11 @@ TT_INLINE void compv4(Sums& sums, const Panels& panels, Wave wave, int first, in
 }
 
 // For what no pipeline takes: a last step that is partial, or matrices that wide loads cannot read.
-TT_INLINE void element_by_element(Sums& sums, const Panels& panels, Wave wave, int first, int last) {
+TT_INLINE void unpipelined(Sums& sums, const Panels& panels, Wave wave, int first, int last) {
     const Buffers buffers = Buffers::number(0);
     TT_ROLLED for (int step = first; step <= last; ++step) {
-        panels.a.copy_elements(buffers.a, step);
-        panels.b.copy_elements(buffers.b, step);
+        panels.a.copy(buffers.a, step);
+        panels.b.copy(buffers.b, step);
         tt::block_barrier();
         TT_ROLLED for (int slice = 0; slice < repeats_k; ++slice) multiply_slice(sums, buffers, wave, slice);
         tt::block_barrier();
