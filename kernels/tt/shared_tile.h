@@ -82,43 +82,40 @@ template <class Tile> constexpr bool has_load_matrices =
     (same<typename Tile::Layout, Quadrants<false>> || same<typename Tile::Layout, Quadrants<true>>) &&
     sizeof(typename Tile::Element) == 2;
 
-// Fills `to` from the part of `from` that starts at (row, col).
-template <class Tile, class T, int Rows, int Cols, int GranuleBytes>
-TT_INLINE void load(Tile& to, SharedTile<T, Rows, Cols, GranuleBytes> from, int row = 0, int col = 0) {
+template <bool Transposed, class Tile, class Shared>
+TT_INLINE void load_fragments(Tile& to, Shared from, int row, int col) {
 #if TT_NVIDIA
     if constexpr (has_load_matrices<Tile>) {
         const unsigned line = lane_id() % 8, first = lane_id() / 8 * 2;
-        const unsigned top = 8 * Tile::Layout::own_row(first), left = 8 * Tile::Layout::own_side(first);
         TT_UNROLL for (int r = 0; r < Tile::down; ++r)
-            TT_UNROLL for (int c = 0; c < Tile::across; ++c)
-                to.fragments[r][c] =
-                    load_matrices<false>(from.within(row + 16 * r, col + 16 * c, top + line, left));
+            TT_UNROLL for (int c = 0; c < Tile::across; ++c) {
+                // The corner of the 8x8 matrix that this lane points into.
+                const int top = 16 * r + 8 * Tile::Layout::own_row(first);
+                const int left = 16 * c + 8 * Tile::Layout::own_side(first);
+                const int offset = Transposed ? from.offset(row + left + line, col + top)
+                                              : from.offset(row + top + line, col + left);
+                to.fragments[r][c] = load_matrices<Transposed>(from.data + offset);
+            }
         return;
     }
 #endif
-    constexpr int run = Tile::Layout::run;
+    constexpr int run = Transposed ? 1 : Tile::Layout::run;
     to = {};
     to.template each<run>([&](auto& fragment, int i, int r, int c) {
-        fragment.insert(i, from.template read<run>(row + r, col + c));
+        fragment.insert(i, from.template read<run>(row + (Transposed ? c : r), col + (Transposed ? r : c)));
     });
+}
+
+// Fills `to` from the part of `from` that starts at (row, col).
+template <class Tile, class T, int Rows, int Cols, int GranuleBytes>
+TT_INLINE void load(Tile& to, SharedTile<T, Rows, Cols, GranuleBytes> from, int row = 0, int col = 0) {
+    load_fragments<false>(to, from, row, col);
 }
 
 // As `load`, but to(r, c) is from(row + c, col + r). AMD reads single elements: prefer an OperandBuffer there.
 template <class Tile, class T, int Rows, int Cols, int GranuleBytes>
 TT_INLINE void load_transposed(Tile& to, SharedTile<T, Rows, Cols, GranuleBytes> from, int row = 0, int col = 0) {
-#if TT_NVIDIA
-    if constexpr (has_load_matrices<Tile>) {
-        const unsigned line = lane_id() % 8, first = lane_id() / 8 * 2;
-        const unsigned top = 8 * Tile::Layout::own_row(first), left = 8 * Tile::Layout::own_side(first);
-        TT_UNROLL for (int r = 0; r < Tile::down; ++r)
-            TT_UNROLL for (int c = 0; c < Tile::across; ++c)
-                to.fragments[r][c] =
-                    load_matrices<true>(from.within(row + 16 * c, col + 16 * r, left + line, top));
-        return;
-    }
-#endif
-    to = {};
-    to.each([&](auto& fragment, int i, int r, int c) { fragment.insert(i, from.template read<1>(row + c, col + r)); });
+    load_fragments<true>(to, from, row, col);
 }
 
 template <class Tile, class T, int Rows, int Cols, int GranuleBytes>
