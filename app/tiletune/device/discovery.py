@@ -2,10 +2,11 @@
 
 from msgspec import Struct
 
-from tiletune.architectures import PRIMARY_AMD
-from tiletune.device import cuda, simulator
+from tiletune.architectures import PRIMARY_AMD, architectures
+from tiletune.build.targets import toolchain_for_device
+from tiletune.device import cuda, diagnosis, hip, simulator
 from tiletune.device.base import Device
-from tiletune.errors import DeviceError, InputError
+from tiletune.errors import BuildError, DeviceError, InputError
 from tiletune.model.hardware import DeviceInfo
 
 DEFAULT_SIMULATOR = "gfx942"
@@ -18,30 +19,51 @@ class Survey(Struct, frozen=True):
     problems: tuple[str, ...] = ()
 
 
-def _gpus() -> list[DeviceInfo]:
+def _why_no_kernels(gpu: DeviceInfo) -> str | None:
+    if gpu.arch not in architectures():
+        vendor = "amd" if gpu.id.startswith("hip:") else "nvidia"
+        known = ", ".join(name for name, arch in architectures().items() if arch.vendor == vendor)
+        return f"Its architecture is {gpu.arch}, and Tiletune builds for {known}."
     try:
-        return cuda.devices()
-    except DeviceError:
-        return []
+        toolchain_for_device(gpu)
+    except BuildError as error:
+        return str(error)
+    return None
 
 
 def survey() -> Survey:
+    gpus: list[DeviceInfo] = []
+    problems: list[str | None] = []
+    for devices, diagnose in (hip.devices, diagnosis.amd_problem), (cuda.devices, diagnosis.nvidia_problem):
+        try:
+            found = devices()
+        except DeviceError as error:
+            problems.append(diagnose(error))
+            continue
+        for gpu in found:
+            if reason := _why_no_kernels(gpu):
+                problems.append(f"{gpu.id} ({gpu.name}) cannot be used. {reason}")
+            else:
+                gpus.append(gpu)
     archs = sorted(PRIMARY_AMD, key=lambda arch: arch != DEFAULT_SIMULATOR)
-    return Survey((*sorted(_gpus(), key=lambda gpu: gpu.integrated), *map(simulator.describe, archs)))
+    ranked = (*sorted(gpus, key=lambda gpu: gpu.integrated), *map(simulator.describe, archs))
+    return Survey(ranked, tuple(filter(None, problems)))
 
 
 def find_device(device_id: str | None) -> DeviceInfo:
     """The device with this id, or with None the best one found."""
     if device_id is not None and device_id.startswith("sim:"):
         return simulator.describe(device_id.removeprefix("sim:"))
-    found = survey().devices
-    for device in found:
+    found = survey()
+    for device in found.devices:
         if device_id in (None, device.id):
             return device
-    raise InputError(f"There is no device {device_id!r}. Found: {', '.join(device.id for device in found)}.")
+    listed = ", ".join(device.id for device in found.devices)
+    raise InputError(" ".join([f"There is no device {device_id!r}. Found: {listed}.", *found.problems]))
 
 
 def open_device(info: DeviceInfo) -> Device:
     if info.simulated:
         return simulator.Simulator(info)
-    return cuda.CudaGpu(int(info.id.partition(":")[2]))
+    runtime, _, ordinal = info.id.partition(":")
+    return (hip.HipGpu if runtime == "hip" else cuda.CudaGpu)(int(ordinal))

@@ -68,7 +68,7 @@ class Gpu(ABC):
         self.driver.stream_synchronize(self.stream)
 
     def load(self, binary: Binary) -> "GpuModule":
-        return GpuModule(self, self.driver.get("module_load", binary.path.read_bytes()), binary.symbols)
+        return GpuModule(self, binary.path.read_bytes(), binary.symbols)
 
     def record(self, enqueue: Callable[[], None]) -> "GpuGraph":
         graph = ctypes.c_void_p()
@@ -96,9 +96,11 @@ class Gpu(ABC):
 
 
 class GpuModule:
-    def __init__(self, gpu: Gpu, handle: int, symbols: dict[str, str]) -> None:
+    def __init__(self, gpu: Gpu, image: bytes, symbols: dict[str, str]) -> None:
         self._gpu = gpu
-        self._handle = handle
+        # HIP does not promise to copy the image.
+        self._image = image
+        self._handle = handle = gpu.driver.get("module_load", image)
         self._functions = {
             entry: gpu.driver.get("module_function", handle, symbol.encode()) for entry, symbol in symbols.items()
         }
