@@ -5,6 +5,7 @@ from tiletune.errors import InputError, TiletuneError
 from tiletune.hookspecs import API_VERSION, hookimpl
 from tiletune.importing import Importer
 from tiletune.model import cells, interchange, rules
+from tiletune.model.example import Example
 from tiletune.model.families import Family, PipelinedOperator
 from tiletune.model.hardware import Arch, size_text
 from tiletune.model.inputs import Inputs, in_parallel
@@ -12,7 +13,7 @@ from tiletune.model.launch import Call, Divisor, Launch, Source, TensorMap, Work
 from tiletune.model.measurement import Work
 from tiletune.model.node import Node
 from tiletune.model.operator import TIMED_CASE, Binding, Expected, Operator, Preset, Violation
-from tiletune.model.registry import Entry, Registry
+from tiletune.model.registry import Entry, Registry, Rule
 from tiletune.model.search import Search, SearchTask, Strategy
 from tiletune.model.space import Grid, Space
 from tiletune.model.tensor import DTYPE_ALIASES, DTYPES, Array, Tensor, Tolerance
@@ -31,6 +32,7 @@ __all__ = [
     "Config",
     "Divisor",
     "Entry",
+    "Example",
     "Expected",
     "Family",
     "Grid",
@@ -46,6 +48,7 @@ __all__ = [
     "Preset",
     "Problem",
     "Registry",
+    "Rule",
     "Scalar",
     "Search",
     "SearchTask",

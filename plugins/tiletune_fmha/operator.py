@@ -3,8 +3,9 @@
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
-from tiletune.sdk import Array, Binding, Expected, InputError, Inputs, PipelinedOperator, Tensor, Work
+from tiletune.sdk import Array, Binding, Example, Expected, InputError, Inputs, PipelinedOperator, Tensor, Work
 from tiletune_fmha import binding, reference
+from tiletune_fmha.examples import EXAMPLES
 from tiletune_fmha.hopper import HopperFamily, HopperLevers
 from tiletune_fmha.portable import BlockFamily, PortableLevers, WaveFamily
 from tiletune_fmha.problem import FmhaProblem
@@ -26,6 +27,14 @@ class Fmha(PipelinedOperator[FmhaProblem, FmhaConfig]):
 
     def suites(self) -> Mapping[str, Sequence[FmhaProblem]]:
         return SUITES
+
+    def examples(self) -> Sequence[Example]:
+        return EXAMPLES
+
+    def editor(self) -> type:
+        from tiletune_fmha.editor import FmhaEditor
+
+        return FmhaEditor
 
     def tensors(self, problem: FmhaProblem) -> Mapping[str, Tensor]:
         return problem.tensors()

@@ -7,8 +7,20 @@ from typing import Any
 
 import numpy as np
 
-from tiletune.sdk import DTYPES, Array, Binding, Expected, InputError, PipelinedOperator, Tensor, Tolerance, Work
+from tiletune.sdk import (
+    DTYPES,
+    Array,
+    Binding,
+    Example,
+    Expected,
+    InputError,
+    PipelinedOperator,
+    Tensor,
+    Tolerance,
+    Work,
+)
 from tiletune_gemm import binding
+from tiletune_gemm.examples import EXAMPLES
 from tiletune_gemm.hopper import HopperFamily, HopperLevers
 from tiletune_gemm.portable import Portable, PortableLevers
 from tiletune_gemm.problem import GemmProblem
@@ -29,6 +41,14 @@ class Gemm(PipelinedOperator[GemmProblem, GemmConfig]):
 
     def suites(self) -> Mapping[str, Sequence[GemmProblem]]:
         return SUITES
+
+    def examples(self) -> Sequence[Example]:
+        return EXAMPLES
+
+    def editor(self) -> type:
+        from tiletune_gemm.editor import GemmEditor
+
+        return GemmEditor
 
     def tensors(self, problem: GemmProblem) -> Mapping[str, Tensor]:
         return problem.tensors()

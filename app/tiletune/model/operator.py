@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from typing import Any, Generic, Literal, TypeVar
 
 from tiletune.errors import InputError
+from tiletune.model.example import Example
 from tiletune.model.hardware import Arch
 from tiletune.model.inputs import Inputs
 from tiletune.model.launch import Call, Launch, Source, Workspace
@@ -153,6 +154,10 @@ class Operator(ABC, Generic[P, C]):
     def baselines(self, problem: P, tensors: Mapping[str, Any]) -> Mapping[str, Callable[[], object]]:
         """Vendor libraries by name, each as a call on PyTorch tensors. One that raises is left out."""
         return {}
+
+    def examples(self) -> Sequence[Example]:
+        """Ready work for the window's Examples menu."""
+        return ()
 
     def editor(self) -> type | None:
         """The class of a Qt config editor, imported here so that only the window needs Qt."""

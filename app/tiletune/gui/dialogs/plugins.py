@@ -1,0 +1,78 @@
+"""The plugins, with their errors and switches; and making a new one."""
+
+from collections.abc import Callable
+
+from PySide6.QtCore import QUrl
+from PySide6.QtGui import QDesktopServices
+from PySide6.QtWidgets import QAbstractItemView, QWidget
+
+from tiletune.authoring.scaffold import new_plugin
+from tiletune.gui.dialogs.prompts import Dialog, ask_text
+from tiletune.gui.state.workbench import Workbench
+from tiletune.gui.widgets.controls import STRETCH, button, code_view, row
+from tiletune.gui.widgets.tables import Cell, Heading, Table, TickedModel
+from tiletune.plugins import PluginRecord, plugin_dir, set_enabled
+
+_HEADINGS = [Heading("Plugin", "Untick one to switch it off."), Heading("State"), Heading("Operators"), Heading("From")]
+
+
+class PluginsDialog(Dialog):
+    def __init__(self, parent: QWidget, bench: Workbench) -> None:
+        super().__init__(parent, "Plugins", 680)
+        self._bench = bench
+        self.table = Table("Plugins", TickedModel(lambda at: bench.catalog.plugins[at].enabled, self._switch))
+        self.table.setSelectionMode(QAbstractItemView.SelectionMode.SingleSelection)
+        self.table.selectionModel().selectionChanged.connect(self._explain)
+        self.error = code_view()
+        self.error.setProperty("role", "boxed")
+        self.new = button("New plugin…", lambda: ask_new_plugin(self, bench, self._present))
+        self.reload = button("Reload", self._reload, "Load the plugins' Python again, after an edit.")
+        folder = button("Open the plugin folder", _open_folder, str(plugin_dir()))
+        self.lay_out(self.table, self.error, row(self.new, self.reload, folder, STRETCH), commands={}, dismiss="Close")
+        self._present()
+
+    def _present(self) -> None:
+        self.table.present(_HEADINGS, [_cells(plugin) for plugin in self._bench.catalog.plugins])
+        self._explain()
+
+    def _explain(self) -> None:
+        catalog = self._bench.catalog
+        shown = [catalog.plugins[position] for position in self.table.selected_rows()] or catalog.faults
+        self.error.setPlainText(
+            "\n".join(f"{each.name}: {each.error}\n\n{each.details}" for each in shown if each.error)
+        )
+        self.error.setVisible(bool(self.error.toPlainText()))
+
+    def _switch(self, position: int, on: bool) -> None:
+        set_enabled(self._bench.catalog.plugins[position].name, on)
+        self._reload()
+
+    def _reload(self) -> None:
+        self._bench.reload_plugins()
+        self._present()
+
+
+def _cells(plugin: PluginRecord) -> list[Cell | str]:
+    state = Cell("failed", "bad", plugin.error) if plugin.error else Cell("on", "good") if plugin.enabled else "off"
+    return [plugin.name, state, ", ".join(plugin.operators), plugin.origin]
+
+
+def _open_folder() -> None:
+    plugin_dir().mkdir(parents=True, exist_ok=True)
+    QDesktopServices.openUrl(QUrl.fromLocalFile(plugin_dir()))
+
+
+def ask_new_plugin(parent: QWidget, bench: Workbench, then: Callable[[], object] = lambda: None) -> None:
+    def create(text: str) -> None:
+        folder = new_plugin(text.strip(), plugin_dir(), bench.catalog)
+        bench.reload_plugins()
+        bench.edit("choice of operator", operator=text.strip())
+        bench.notice(f"The new plugin is in {folder}. Edit its HIP source there, and press Run to build it anew.")
+        then()
+
+    question = "A small working operator is written to your plugin folder and loaded, for you to change. Its name:"
+    ask_text(parent, "New plugin", question, "", create)
+
+
+def show_plugins(parent: QWidget, bench: Workbench) -> None:
+    PluginsDialog(parent, bench)

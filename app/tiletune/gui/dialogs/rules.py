@@ -1,0 +1,77 @@
+"""Routing rules: editing a registry's, and setting them while merging several."""
+
+from collections.abc import Sequence
+from functools import partial
+
+from PySide6.QtWidgets import QLineEdit, QWidget
+
+from tiletune.errors import InputError
+from tiletune.gui.dialogs.prompts import Dialog
+from tiletune.gui.state import plans, registries
+from tiletune.gui.state.workbench import Workbench
+from tiletune.gui.widgets.controls import STRETCH, Choice, IconButton, button, column, holding, label, row
+from tiletune.model.registry import Registry, Rule
+
+
+class RuleList(QWidget):
+    """A line for each rule: its group, and its condition."""
+
+    def __init__(self, bench: Workbench, groups: Sequence[str], rules: Sequence[Rule]) -> None:
+        super().__init__()
+        self._groups = groups
+        self.lines: list[tuple[Choice, QLineEdit, QWidget]] = []
+        self._list = column()
+        self.add = button("Add a rule", self._add_next)
+        sizes = [key for key in bench.problem if key not in bench.problem.signature()] or ["size"]
+        help = (
+            f"The first rule that holds picks the group. A condition uses the keys {', '.join(bench.problem)}, as in "
+            f"{'*'.join(sizes[:2])} >= 4096^2. An empty one takes every problem. With no rule, measured times decide."
+        )
+        self.setLayout(column(label(help, "muted", wrap=True), self._list, row(self.add, STRETCH), STRETCH, spacing=8))
+        for rule in rules:
+            self._add(rule)
+
+    @property
+    def rules(self) -> list[Rule]:
+        return [Rule(when=condition.text().strip(), group=group.key) for group, condition, _ in self.lines]
+
+    def _add_next(self) -> None:
+        used = {rule.group for rule in self.rules}
+        self._add(Rule(when="", group=next((name for name in self._groups if name not in used), self._groups[0])))
+        self.lines[-1][1].setFocus()
+
+    def _add(self, rule: Rule) -> None:
+        group, condition = Choice("Group"), QLineEdit(rule.when, placeholderText="always", accessibleName="Condition")
+        group.present(((name, name) for name in self._groups), rule.group)
+        remove = IconButton("close", "Remove this rule")
+        line = holding(row(group, label("if"), condition, remove))
+        remove.clicked.connect(partial(self._remove, line))
+        self.lines.append((group, condition, line))
+        self._list.addWidget(line)
+
+    def _remove(self, line: QWidget) -> None:
+        self.lines = [each for each in self.lines if each[2] is not line]
+        line.deleteLater()
+
+
+def ask_rules(parent: QWidget, bench: Workbench, registry: Registry) -> None:
+    if not (groups := registries.groups(registry)):
+        raise InputError(
+            f"Rules choose among merged registries, and {registry.name} is a single one. "
+            "Tick two or more, and press Merge."
+        )
+    rules = RuleList(bench, groups, registry.rules)
+
+    def apply() -> None:
+        registries.put(bench, "change of rules", registry.name, registries.with_rules(bench, registry, rules.rules))
+
+    Dialog(parent, f"Routing rules of {registry.name}", 540).lay_out(rules, commands={"Apply": apply})
+
+
+def ask_merge(parent: QWidget, bench: Workbench) -> None:
+    parts = plans.ticked(bench)
+    name = QLineEdit(registries.unused_name("merged", {each.name for each in bench.setup.registries}))
+    name.setAccessibleName("Name")
+    rules = RuleList(bench, [part.name for part in parts], ())
+    commands = {"Merge": lambda: registries.merge(bench, name.text(), parts, rules.rules)}
+    Dialog(parent, "Merge the ticked registries", 540).lay_out(row(label("Name"), name), rules, commands=commands)

@@ -1,0 +1,62 @@
+"""One lever: a button whose menu picks a value, or ticks several."""
+
+from collections.abc import Callable, Sequence
+from functools import partial
+
+from PySide6.QtGui import QResizeEvent
+from PySide6.QtWidgets import QPushButton, QSizePolicy
+
+from tiletune.gui.dialogs.prompts import ask_text
+from tiletune.gui.state.levers import LeverRow
+from tiletune.gui.widgets.controls import literal, offer, restyle, tip
+from tiletune.gui.widgets.tick_menu import TickMenu
+from tiletune.model.values import Scalar, show
+
+
+class LeverButton(QPushButton):
+    def __init__(self, row: LeverRow, choose: Callable[[Sequence[Scalar]], object]) -> None:
+        super().__init__()
+        self._choose = choose
+        self.setMenu(TickMenu(self, choose, self._fill))
+        self.setProperty("role", "lever")
+        self.setAccessibleName(row.lever.name)
+        self.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Fixed)
+        self.present(row)
+
+    def present(self, row: LeverRow) -> None:
+        self.row = row
+        setting = ", ".join(map(show, row.chosen)) or f"automatic, {show(row.automatic)} for the selected problem"
+        self.setToolTip(tip("\n".join(filter(None, [f"{row.lever.name}: {setting}", row.lever.help, row.fault]))))
+        restyle(self, "state", "invalid" if row.fault else ("automatic", "set", "several")[min(len(row.chosen), 2)])
+        self._show_values()
+
+    def resizeEvent(self, event: QResizeEvent) -> None:
+        self._show_values()
+
+    def _show_values(self) -> None:
+        text = ", ".join(map(show, self.row.chosen or [self.row.automatic]))
+        if len(self.row.chosen) > 1 and self.fontMetrics().horizontalAdvance(text) > self.width() - 26:
+            text = f"{len(self.row.chosen)} values"
+        self.setText(literal(text))
+
+    def _fill(self, menu: TickMenu) -> None:
+        row = self.row
+        shown = row.chosen or (row.automatic,)
+        for value in dict.fromkeys([*row.offered, *shown]):
+            menu.add_value(value, show(value), value in shown)
+        menu.addSeparator()
+        offer(menu, "All values", partial(self._choose, row.offered), enabled=len(row.offered) > 1)
+        offer(menu, "Automatic", partial(self._choose, ()), "The operator's default, problem by problem.")
+        if not isinstance(row.lever.default, bool) and not (isinstance(row.lever.default, str) and row.lever.values):
+            offer(menu, "Other…", self._ask)
+        menu.addSeparator()
+        menu.addAction("Tick boxes to try several").setEnabled(False)
+
+    def _ask(self) -> None:
+        lever = self.row.lever
+
+        def accept(text: str) -> None:
+            self._choose(list(dict.fromkeys(lever.parse(word) for word in text.replace(",", " ").split())))
+
+        current = ", ".join(map(show, self.row.chosen))
+        ask_text(self, lever.name, f"{lever.help} Give one value, or several with commas between.", current, accept)

@@ -1,0 +1,1 @@
+"""The panels of the window. Each is the Qt twin of a part of `state`."""

@@ -1,0 +1,41 @@
+"""A panel redraws itself when state changes: once for a burst of changes, and only while it can be seen."""
+
+from PySide6.QtCore import QTimer
+from PySide6.QtGui import QShowEvent
+from PySide6.QtWidgets import QWidget
+
+from tiletune.gui.state.session import Session
+from tiletune.gui.state.signal import Signal
+
+# How long a panel lets results pile up before it redraws.
+LIVE_MS = 150
+
+
+class Panel(QWidget):
+    def __init__(self, session: Session) -> None:
+        super().__init__()
+        self.session = session
+        self.bench = session.bench
+        self.stale = True
+        self._timer = QTimer(self, singleShot=True)
+        self._timer.timeout.connect(self.catch_up)
+
+    def refresh(self) -> None:
+        raise NotImplementedError
+
+    def follow(self, signal: Signal[[]], delay_ms: int = 0) -> None:
+        signal.connect(lambda: self.invalidate(delay_ms))
+
+    def invalidate(self, delay_ms: int = 0) -> None:
+        self.stale = True
+        if not self._timer.isActive() or self._timer.remainingTime() > delay_ms:
+            self._timer.start(delay_ms)
+
+    def catch_up(self) -> None:
+        if self.stale and self.isVisible():
+            self.stale = False
+            self.refresh()
+
+    def showEvent(self, event: QShowEvent) -> None:
+        if self.stale:
+            self.invalidate()

@@ -1,0 +1,169 @@
+"""The editable table of problems."""
+
+from functools import partial
+from typing import Any
+
+from PySide6.QtCore import QAbstractItemModel, Qt
+from PySide6.QtGui import QKeyEvent, QKeySequence
+from PySide6.QtWidgets import QApplication, QComboBox, QMenu, QStyledItemDelegate, QStyleOptionViewItem, QWidget
+
+from tiletune.errors import InputError
+from tiletune.gui.dialogs.problems import ask_model, ask_ranges
+from tiletune.gui.dialogs.prompts import ask_open, ask_save
+from tiletune.gui.panels.base import Panel
+from tiletune.gui.state import files, workloads
+from tiletune.gui.state.session import Session
+from tiletune.gui.state.wording import counted
+from tiletune.gui.widgets.controls import ElidedLabel, IconButton, column, menu_button, offer, row
+from tiletune.gui.widgets.frames import Banner, OrHint
+from tiletune.gui.widgets.tables import EDIT, CellModel, Heading, Index, Table
+from tiletune.model.study import Demand, Workload
+from tiletune.model.values import Field, show
+
+
+class WorkloadModel(CellModel):
+    def __init__(self, panel: "WorkloadPanel") -> None:
+        super().__init__()
+        self._panel = panel
+        self.fields: list[Field[Any]] = []
+        self.workload: Workload = ()
+
+    def present(self, fields: list[Field[Any]], workload: Workload) -> None:
+        if fields == self.fields and len(workload) == self.count:
+            self.workload = workload
+            self.dataChanged.emit(self.index(0, 0), self.index(self.count - 1, len(fields) - 1))
+            return
+        self.beginResetModel()
+        self.fields, self.workload, self.count = fields, workload, len(workload)
+        self.headings = [Heading(key.name, key.help, not isinstance(key.default, str)) for key in fields]
+        self.endResetModel()
+
+    def cell(self, row: int, column: int) -> str:
+        demand, field = self.workload[row], self.fields[column]
+        return show(demand.count if field is workloads.COUNT else demand.problem[field.name])
+
+    def flags(self, index: Index) -> Qt.ItemFlag:
+        return super().flags(index) | Qt.ItemFlag.ItemIsEditable
+
+    def setData(self, index: Index, value: Any, role: int = EDIT) -> bool:
+        return self._panel.set_cell(index.row(), self.fields[index.column()].name, str(value))
+
+
+class KeyDelegate(QStyledItemDelegate):
+    """A key that has only a few allowed values is edited by choosing one."""
+
+    def createEditor(self, parent: QWidget, option: QStyleOptionViewItem, index: Index) -> QWidget:
+        model = index.model()
+        assert isinstance(model, WorkloadModel)
+        field = model.fields[index.column()]
+        if not (field.values and isinstance(field.default, str | bool)):
+            return super().createEditor(parent, option, index)
+        box = QComboBox(parent)
+        box.addItems([show(value) for value in field.values])
+        box.setMinimumWidth(box.sizeHint().width())
+        box.activated.connect(lambda: self.commitData.emit(box))
+        return box
+
+    def setModelData(self, editor: QWidget, model: QAbstractItemModel, index: Index) -> None:
+        text = editor.currentText() if isinstance(editor, QComboBox) else editor.property("text")
+        if text != index.data():
+            model.setData(index, text)
+
+
+class WorkloadPanel(Panel):
+    def __init__(self, session: Session) -> None:
+        super().__init__(session)
+        self.model = WorkloadModel(self)
+        self.table = Table("Problems", self.model)
+        self.table.setItemDelegate(KeyDelegate(self.table))
+        self.table.set_context_menu(self._fill_context)
+        self.table.selectionModel().currentRowChanged.connect(self._select)
+        self.table.installEventFilter(self)
+        self.suites = menu_button("Suites", self._fill_suites, "Replace the workload with a named list of problems.")
+        self.add = menu_button("Add", self._fill_add, "Add problems: by hand, from ranges, the clipboard or a file.")
+        self.remove = IconButton("remove", "Remove the selected problems", self._remove)
+        self.summary = ElidedLabel("muted")
+        self.refusal = Banner()
+        self.body = OrHint(self.table)
+        self.setLayout(column(row(self.suites, self.add, self.summary, self.remove), self.refusal, self.body, margin=5))
+        self.setFocusProxy(self.table)
+        self.follow(self.bench.changed)
+
+    def refresh(self) -> None:
+        self.setEnabled(self.bench.ready)
+        if not self.bench.ready:
+            return self.body.hint("Looking for devices and operators…")
+        workload, fields = self.bench.workload, [*self.bench.operator.problem_type.fields.values(), workloads.COUNT]
+        if (fields, workload) != (self.model.fields, self.model.workload):
+            self.refusal.say("")
+            self.model.present(fields, workload)
+            self.table.fit_columns(padding=13)
+        calls = sum(demand.count for demand in workload)
+        self.summary.setText(counted(len(workload), "problem") + f", {calls:,} calls" * (calls != len(workload)))
+        return self.body.hint("" if workload else "Choose a suite, paste rows from a spreadsheet, or drop a file here.")
+
+    def set_cell(self, position: int, key: str, text: str) -> bool:
+        """An edit in one of several selected rows goes to them all."""
+        selected = self.table.selected_rows()
+        try:
+            workloads.set_cells(self.bench, selected if position in selected else [position], key, text)
+        except InputError as error:
+            self.refusal.say(str(error), "error")
+            return False
+        return True
+
+    def paste(self) -> None:
+        workloads.paste(self.bench, QApplication.clipboard().text())
+
+    def eventFilter(self, watched: Any, event: Any) -> bool:
+        if isinstance(event, QKeyEvent) and event.type() == QKeyEvent.Type.KeyPress:
+            for key, command in (
+                (QKeySequence.StandardKey.Delete, self._remove),
+                (QKeySequence.StandardKey.Copy, self._copy),
+            ):
+                if event.matches(key):
+                    command()
+                    return True
+        return False
+
+    def _select(self, current: Index) -> None:
+        if current.isValid():
+            self.bench.select_problem(current.row())
+
+    def _remove(self) -> None:
+        if not (rows := self.table.selected_rows()):
+            return self.refusal.say("Select the problems to remove first.")
+        return workloads.remove(self.bench, rows)
+
+    def _copy(self) -> None:
+        if chosen := tuple(self.model.workload[position] for position in self.table.selected_rows()):
+            QApplication.clipboard().setText(workloads.as_cells(chosen))
+
+    def _fill_suites(self, menu: QMenu) -> None:
+        for name, problems in self.bench.operator.suites().items():
+            load = partial(workloads.set_workload, self.bench, f"choice of {name}", list(map(Demand, problems)))
+            offer(menu, f"{name}\t{len(problems)}", load, "\n".join(problem.label() for problem in problems[:12]))
+
+    def _fill_add(self, menu: QMenu) -> None:
+        read = partial(files.read_problems, self.bench)
+        offer(menu, "One problem", partial(workloads.add_problem, self.bench), "A copy of the selected one, to edit.")
+        offer(menu, "Ranges…", partial(ask_ranges, self, self.bench))
+        offer(menu, "From the clipboard", self.paste, "Cells from a spreadsheet, or lines of a log.")
+        offer(menu, "From a file…", partial(ask_open, self, "Add problems", "All files (*)", read))
+        offer(menu, "From a model's config.json…", partial(ask_model, self, self.bench))
+
+    def _fill_context(self, menu: QMenu) -> None:
+        selected = self.table.selected_rows()
+        for field in self.model.fields:
+            if selected and field.values and isinstance(field.default, str):
+                values = menu.addMenu(f"Set {field.name}")
+                for value in map(show, field.values):
+                    offer(values, value, partial(self.set_cell, selected[0], field.name, value))
+        menu.addSeparator()
+        offer(menu, "Copy", self._copy, enabled=bool(selected))
+        offer(menu, "Paste", self.paste)
+        offer(menu, "Remove", self._remove, enabled=bool(selected))
+        offer(menu, "Remove all", partial(workloads.set_workload, self.bench, "removal of problems", ()))
+        menu.addSeparator()
+        save = partial(files.export_workload, self.bench)
+        offer(menu, "Export as CSV…", partial(ask_save, self, "Export the workload", "workload", "csv", save))

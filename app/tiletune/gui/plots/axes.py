@@ -1,0 +1,137 @@
+"""An axis that can be linear, logarithmic or a list of names; and the caption and legend above a plot."""
+
+import math
+import textwrap
+from collections.abc import Sequence
+from typing import Any
+
+import pyqtgraph as pg
+from pyqtgraph.graphicsItems.ScatterPlotItem import Symbols
+from PySide6.QtCore import QLineF, QPointF, QRectF, Qt
+from PySide6.QtGui import QColor, QFontMetrics, QPainter, QPen
+from PySide6.QtWidgets import QApplication
+
+from tiletune.gui.state.charts import Axis
+from tiletune.gui.theme import colours
+
+_MOST_LINES = 3
+_SWATCH = 24
+
+
+class ChartAxis(pg.AxisItem):  # type: ignore[misc]
+    """On a logarithmic axis, positions are the logarithms."""
+
+    def __init__(self, side: str) -> None:
+        super().__init__(side)
+        self.axis = Axis()
+        self._metrics = QFontMetrics(QApplication.font())
+        self._letters = 99
+        self.enableAutoSIPrefix(False)
+        self.setStyle(tickTextOffset=5, hideOverlappingLabels=False, maxTickLevel=0)
+
+    def present(self, axis: Axis, length: float) -> None:
+        scheme, line = colours(), self._metrics.height()
+        self.axis = axis
+        self.setPen(scheme.border)
+        self.setTextPen(scheme.muted)
+        self.setLabel(axis.title or None, color=scheme.muted)
+        self.setGrid(False if axis.names else 150)
+        names = axis.names[:200]
+        if self.orientation == "left":
+            widest = min(max(map(self._metrics.horizontalAdvance, names), default=42), 220)
+            self.setWidth(widest + 12 + line * bool(axis.title))
+            return
+        self._letters = max(int(0.9 * length / max(len(axis.names), 1) / self._metrics.horizontalAdvance("0")), 9)
+        lines = max((self._wrapped(name).count("\n") + 1 for name in names), default=1)
+        self.setHeight(line * (lines + bool(axis.title)) + 10)
+
+    def _wrapped(self, name: str) -> str:
+        if self.orientation == "left":
+            return self._metrics.elidedText(name, Qt.TextElideMode.ElideMiddle, 220)
+        if len(name) <= self._letters:
+            return name
+        # A zero-width break is not known to textwrap, so spaces stand in for it and are taken out again.
+        spaced = name.replace("=", "= ") if " " in name or "=" in name else name.replace("x", " x")
+        lines = textwrap.wrap(spaced, self._letters + 1, max_lines=_MOST_LINES, placeholder="…", break_long_words=False)
+        return "\n".join(line.replace("= ", "=").replace(" x", "x") for line in lines)
+
+    def tickValues(self, low: float, high: float, size: float) -> list[tuple[float, list[float]]]:
+        if self.axis.names:
+            room = self._metrics.height() if self.orientation == "left" else 9 * self._metrics.horizontalAdvance("0")
+            step = max(math.ceil((high - low) * room / max(size, 1) - 0.15), 1)
+            first, last = max(math.ceil(low), 0), min(math.floor(high), len(self.axis.names) - 1)
+            return [(step, list(range(first, last + 1, step)))]
+        most = max(size / (36 if self.orientation == "left" else 80), 2)
+        if self.axis.log and 0.7 < high - low < 60:
+            multiples = (1, 2, 5) if 3 * (high - low) <= most else (1,)
+            decades = range(math.floor(low), math.ceil(high) + 1, max(math.ceil((high - low) / most), 1))
+            ticks = (decade + math.log10(multiple) for decade in decades for multiple in multiples)
+            return [(1, [tick for tick in ticks if low <= tick <= high])]
+        least = (high - low) / most or 1
+        unit = 10 ** math.floor(math.log10(least))
+        spacing = next(unit * multiple for multiple in (1, 2, 5, 10) if unit * multiple >= least)
+        return [(spacing, [n * spacing for n in range(math.ceil(low / spacing), math.floor(high / spacing) + 1)])]
+
+    def tickStrings(self, values: Sequence[float], scale: float, spacing: float) -> list[str]:
+        if self.axis.names:
+            return [self._wrapped(self.axis.names[int(value)]) for value in values]
+        if self.axis.log:
+            return [f"{float(f'{10 ** min(value, 300):.3g}'):g}" for value in values]
+        return [f"{value:g}" for value in values]
+
+
+class Legend(pg.GraphicsWidget):  # type: ignore[misc]
+    """It is part of the scene, so that an exported plot says what it shows and where its figures came from."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.caption = self.warning = ""
+        self.entries: Sequence[tuple[str, QPen | None, str, str]] = ()
+        self._places: list[QPointF] = []
+        self._metrics = QFontMetrics(QApplication.font())
+
+    def present(
+        self, caption: str, warning: str, entries: Sequence[tuple[str, QPen | None, str, str]], width: float
+    ) -> None:
+        """Each entry is a name, the pen of its line, its symbol and that symbol's colour."""
+        self.caption, self.warning, self._places = caption, warning, []
+        self.entries = [
+            (self._metrics.elidedText(name, Qt.TextElideMode.ElideMiddle, int(width) - 40), *rest)
+            for name, *rest in entries
+        ]  # type: ignore[misc]
+        line = self._metrics.height() + 3
+        x, y = 0.0, line
+        for name, pen, symbol, _ in self.entries:
+            needed = _SWATCH * bool(pen or symbol) + self._metrics.horizontalAdvance(name) + 14
+            if x and x + needed > width:
+                x, y = 0, y + line
+            self._places.append(QPointF(x, y))
+            x += needed
+        self.setFixedHeight(y + line * bool(entries) + 2)
+        self.update()
+
+    def paint(self, painter: QPainter, *_: Any) -> None:
+        scheme, metrics = colours(), self._metrics
+        painter.setRenderHint(QPainter.RenderHint.Antialiasing)
+        painter.setFont(QApplication.font())
+        top = QRectF(0, 0, self.width() - 4, metrics.height())
+        painter.setPen(QColor(scheme.warning))
+        painter.drawText(top, Qt.AlignmentFlag.AlignRight, self.warning)
+        room = int(top.width()) - metrics.horizontalAdvance(self.warning) - 10
+        painter.setPen(QColor(scheme.text))
+        painter.drawText(
+            top, Qt.AlignmentFlag.AlignLeft, metrics.elidedText(self.caption, Qt.TextElideMode.ElideRight, room)
+        )
+        for (name, pen, symbol, colour), place in zip(self.entries, self._places, strict=True):
+            middle = place.y() + metrics.height() / 2
+            if pen:
+                painter.setPen(pen)
+                painter.drawLine(QLineF(place.x(), middle, place.x() + _SWATCH - 5, middle))
+            if symbol:
+                painter.save()
+                painter.translate(place.x() + (_SWATCH - 5) / 2, middle)
+                painter.scale(9, 9)
+                painter.fillPath(Symbols[symbol], QColor(colour))
+                painter.restore()
+            painter.setPen(QColor(scheme.muted))
+            painter.drawText(QPointF(place.x() + _SWATCH * bool(pen or symbol), place.y() + metrics.ascent()), name)

@@ -1,0 +1,209 @@
+"""What each plot shows, as plain arrays."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import Any, Literal
+
+import numpy as np
+from numpy.typing import NDArray
+
+from tiletune.gui.state.results import Results, Rows
+from tiletune.gui.state.wording import figure, ratio, time_text
+
+Floats = NDArray[np.float64]
+METRICS = {"tflops": "TFLOPS", "time": "µs per call", "gbps": "GB/s", "speedup": "Vendor's time over ours"}
+_MOST_SERIES = 12
+# Points are thinned to one for each cell of this grid: more could not be told apart.
+_GRID = 90
+_MOST_POINTS = 1500
+_LONGEST_PAUSE_S = 600
+
+
+@dataclass(frozen=True)
+class Trace:
+    """Points, each with its row of the results. `shade` numbers a series' colour and symbol."""
+
+    name: str
+    kind: Literal["series", "dots", "steps", "cloud", "vendor", "limit"]
+    x: Floats
+    y: Floats
+    rows: Rows | None = None
+    shade: int = 0
+    spread: Floats | None = None
+
+
+@dataclass(frozen=True)
+class Box:
+    """A bar or a cell. `gain` runs from -1 to 1, and sets its colour."""
+
+    left: float
+    right: float
+    bottom: float
+    top: float
+    gain: float
+    text: str
+    help: str
+
+
+@dataclass(frozen=True)
+class Axis:
+    """With `names`, its whole numbers are categories. `span` is what it must show, besides the data."""
+
+    title: str = ""
+    log: bool = False
+    names: Sequence[str] = ()
+    span: tuple[float, ...] = ()
+
+
+@dataclass(frozen=True)
+class Chart:
+    """With a `hint` there is nothing to draw, and it says why. `levels` are named horizontal lines."""
+
+    x: Axis = Axis()
+    y: Axis = Axis()
+    traces: Sequence[Trace] = ()
+    boxes: Sequence[Box] = ()
+    levels: dict[str, float] = field(default_factory=dict)
+    note: str = ""
+    hint: str = ""
+
+
+def caption(results: Results) -> str:
+    operator = results.operator.title or results.operator.name if results.operator else ""
+    where = " and ".join(results.devices)
+    return " · ".join(filter(None, [f"{operator} on {where}" if operator else where, results.title, results.label]))
+
+
+def point_text(results: Results, row: int, *, vendor: bool = False) -> str:
+    m = results.rows[row]
+    lines = [results.problem_names()[results["problem"][row]]]
+    if vendor and m.baseline:
+        return f"{lines[0]}\n{m.baseline.library} {m.baseline.version}\n{time_text(m.baseline.timing.time_us)}"
+    lines += [m.series, results.config_name(results["config"][row])]
+    speed = f"{figure(m.gbps)} GB/s" if results.metric == "gbps" else f"{figure(m.tflops)} TFLOPS"
+    lines.append(f"{time_text(m.time_us or 0)}, {speed}{' (simulated)' if m.device.simulated else ''}")
+    if m.baseline:
+        lines.append(f"{ratio(m.speedup)} {m.baseline.library}")
+    return "\n".join(dict.fromkeys(filter(None, lines)))
+
+
+def _thinned(x: Floats, y: Floats, rows: Rows) -> tuple[Floats, Floats, Rows]:
+    if len(rows) <= _MOST_POINTS:
+        return x, y, rows
+    across, up = ((_GRID * (v - v.min()) / (np.ptp(v) or 1)).astype(np.intp) for v in (x, y))
+    cells = np.full((_GRID + 1) ** 2, -1)
+    cells[across * (_GRID + 1) + up] = np.arange(len(rows))
+    kept = cells[cells >= 0]
+    kept = kept[:: -(-len(kept) // _MOST_POINTS)]
+    return x[kept], y[kept], rows[kept]
+
+
+def _cloud(results: Results, x: Floats, y: Floats, drawn: Sequence[Trace], log: bool) -> list[Trace]:
+    """The timed results that no series shows."""
+    rest = np.isfinite(x) & (y > 0)
+    for trace in drawn:
+        rest[trace.rows] = False
+    rows = np.flatnonzero(rest)
+    rows = _thinned(x[rows], np.log(y[rows]) if log else y[rows], rows)[2]
+    return [Trace("other configs", "cloud", x[rows], y[rows], rows)] if len(rows) else []
+
+
+def _series(results: Results, x: Floats, y: Floats, kind: Any) -> list[Trace]:
+    """Each series' best on each problem. Of too many series, those that cover most problems fastest."""
+    best = results.best()
+    best = best[np.isfinite(y[best]) & (y[best] > 0)]
+    owners = results["series"][best]
+    covered = np.bincount(owners, minlength=len(results.series))
+    slowness = np.bincount(owners, np.log(results["time"][best]), len(results.series))
+    chosen = sorted(number for number in np.lexsort((slowness, -covered))[:_MOST_SERIES].tolist() if covered[number])
+    traces = []
+    for position, number in enumerate(chosen):
+        rows = best[owners == number]
+        rows = rows[np.argsort(x[rows], kind="stable")][:: -(-len(rows) * len(chosen) // _MOST_POINTS)]
+        shade = number if len(results.series) <= _MOST_SERIES else position
+        spread = y[rows] * results["spread"][rows]
+        traces.append(Trace(results.series_name(number), kind, x[rows], y[rows], rows, shade, spread))
+    return traces
+
+
+def _vendors(results: Results, metric: str) -> list[Trace]:
+    best = results.best()
+    best = best[np.isfinite(results["speedup"][best])]
+    devices = np.array([series.device for series in results.series.items])[results["series"][best]]
+    traces = []
+    for position, device in enumerate(dict.fromkeys(devices.tolist())):
+        rows = best[devices == device]
+        rows = rows[np.unique(results["problem"][rows], return_index=True)[1]][:: -(-len(rows) // _MOST_POINTS)]
+        y = results[metric][rows] * results["speedup"][rows] ** (1 if metric == "time" else -1)
+        libraries = {baseline.library for row in rows if (baseline := results.rows[row].baseline)}
+        name = " or ".join(sorted(libraries)) + (f" · {device}" if len(results.devices) > 1 else "")
+        traces.append(Trace(name, "vendor", results["problem"][rows].astype(float), y, rows, position))
+    return traces
+
+
+def _peaks(results: Results, metric: str) -> dict[str, float]:
+    dtypes = {str(problem.get("dtype", "")) for problem in results.problems.items}
+    peaks = {
+        spec.gbps if metric == "gbps" else spec.peak_tflops(dtype)
+        for device in results.devices.values()
+        if (spec := device.spec) and not device.simulated
+        for dtype in dtypes
+    }
+    return {f"peak {peak:g}": peak for peak in sorted(peaks)} if metric in ("tflops", "gbps") else {}
+
+
+def per_shape(results: Results, metric: str, log: bool) -> Chart:
+    y, places = results[metric], results["problem"].astype(float)
+    series = _series(results, places, y, "series")
+    if not series and metric == "speedup":
+        return Chart(hint="These results have no vendor times. Tick Vendor in the toolbar, on a GPU, and run again.")
+    # Each config keeps its own place beside the problem's tick, so that equal speeds do not hide one another.
+    cloud = _cloud(results, places + (results["config"] * 0.618 % 1 - 0.5) * 0.36, y, series, log)
+    traces = [*cloud, *([] if metric == "speedup" else _vendors(results, metric)), *series]
+    levels = {"vendor": 1.0} if metric == "speedup" else _peaks(results, metric)
+    top = max((float(trace.y.max()) for trace in traces), default=0)
+    # A peak far above the data would flatten it.
+    near = {name: level for name, level in levels.items() if log or metric == "speedup" or level < 3 * top}
+    note = ", ".join(f"{name} is off the scale" for name in levels if name not in near)
+    x = Axis(names=results.problem_names(), span=(-0.5, len(results.problems) - 0.5))
+    return Chart(x, Axis(METRICS[metric], log, span=() if log else (0,)), traces, levels=near, note=note)
+
+
+def roofline(results: Results) -> Chart:
+    y = results["tflops"]
+    x = 1e3 * y / results["gbps"]
+    series = _series(results, x, y, "dots")
+    if not series:
+        return Chart(hint="A roofline needs verified results of an operator that counts its operations.")
+    traces = [*_cloud(results, x, y, series, True), *series]
+    low, high = min(float(t.x.min()) for t in traces) / 2, max(float(t.x.max()) for t in traces) * 2
+    roofs = []
+    for name, device in results.devices.items():
+        if (spec := device.spec) and not device.simulated:
+            peak = max(spec.peak_tflops(str(problem.get("dtype", ""))) for problem in results.problems.items)
+            ridge = 1e3 * peak / spec.gbps
+            corners = np.array([min(low, ridge / 2), ridge, max(high, 2 * ridge)])
+            title = f"{spec.gbps:g} GB/s, {peak:g} TFLOPS" + (f" · {name}" if len(results.devices) > 1 else "")
+            roofs.append(Trace(title, "limit", corners, np.minimum(peak, corners * spec.gbps / 1e3)))
+    note = "" if roofs else "no roof: the device has no known peak"
+    return Chart(Axis("Operations per byte", True), Axis("TFLOPS", True), [*roofs, *traces], note=note)
+
+
+def best_so_far(results: Results, metric: str, log: bool) -> Chart:
+    metric = results.metric if metric == "speedup" else metric
+    rows = results.eligible()
+    rows = rows[np.argsort(results["first_seen"][rows], kind="stable")]
+    stamps = results["first_seen"][rows]
+    # The pause before a study was resumed is no time spent tuning.
+    pauses = np.diff(stamps, prepend=stamps[:1])
+    seconds = np.cumsum(np.where(pauses > _LONGEST_PAUSE_S, 0, pauses))
+    problems, traces = results["problem"][rows], []
+    for number in np.flatnonzero(np.bincount(problems))[:_MOST_SERIES].tolist():
+        own = np.flatnonzero(problems == number)
+        fastest = np.minimum.accumulate(results["time"][rows[own]])
+        records = own[np.flatnonzero(np.diff(fastest, prepend=np.inf) < 0)]
+        name = results.problem_names()[number]
+        traces.append(Trace(name, "steps", seconds[records], results[metric][rows[records]], rows[records], number))
+    x = Axis("Seconds since the first result", span=(0, float(seconds[-1]) if len(seconds) else 1))
+    note = f"the first {_MOST_SERIES} problems" if len(results.problems) > _MOST_SERIES else ""
+    return Chart(x, Axis(f"Best {METRICS[metric]} so far", log, span=() if log else (0,)), traces, note=note)

@@ -1,0 +1,86 @@
+"""What there is to say of one result, as named facts that can be set side by side."""
+
+from collections.abc import Callable, Sequence
+from datetime import datetime
+
+from tiletune.gui.state.wording import NOTHING, error_size, figure, percent, ratio, time_text
+from tiletune.model.hardware import size_text
+from tiletune.model.kernel import Resources
+from tiletune.model.measurement import Check, Measurement
+from tiletune.model.values import show
+from tiletune.tuning.analysis import share_of_peak
+
+Facts = dict[str, str]
+
+
+def beside(describe: Callable[[Measurement], Facts], measurements: Sequence[Measurement]) -> list[list[str]]:
+    """A row for each fact that any of them has: its name, then each one's value."""
+    sides = [describe(measurement) for measurement in measurements]
+    names = dict.fromkeys(name for side in sides for name, value in side.items() if value not in ("", NOTHING))
+    return [[name, *(side.get(name) or NOTHING for side in sides)] for name in names]
+
+
+def outcome(m: Measurement) -> Facts:
+    facts = {"Status": m.status.replace("_", " "), "Reason": m.message, "Doubts": " ".join(m.warnings)}
+    if m.timing and m.time_us:
+        facts["Time"] = f"{time_text(m.time_us)} ± {time_text(m.timing.spread_us / 2)}"
+        facts["Time"] += " (simulated)" * m.device.simulated
+        facts |= {"TFLOPS": figure(m.tflops or None), "GB/s": figure(m.gbps), "Of peak": percent(share_of_peak(m))}
+    if m.baseline:
+        facts["Vendor"] = f"{m.baseline.library}, {time_text(m.baseline.timing.time_us)}"
+        facts["vs vendor"] = ratio(m.speedup)
+    return facts
+
+
+def problem(m: Measurement) -> Facts:
+    return {key: show(value) for key, value in m.problem.items()}
+
+
+def config(m: Measurement) -> Facts:
+    return {lever: show(value) for lever, value in m.config.items()}
+
+
+def origin(m: Measurement) -> Facts:
+    clocks = m.clocks
+    return {
+        "Device": f"{m.device.name} ({m.device.id})",
+        "Driver": m.device.driver,
+        "Clocks": f"{clocks.core_mhz} MHz, memory {clocks.memory_mhz} MHz" if clocks else "",
+        "Throttled by": ", ".join(clocks.throttled_by) if clocks else "",
+        "Compiler": m.provenance.compiler,
+        "Built in": f"{m.build_s:.2f} s" if m.build_s else "",
+        "Build": m.build_path,
+        "Measured": f"{datetime.fromtimestamp(m.measured_at):%Y-%m-%d %H:%M:%S}" + ", reused" * m.reused,
+    }
+
+
+def sampling(m: Measurement) -> str:
+    if m.timing is None:
+        return ""
+    if m.device.simulated:
+        return "The simulator runs a kernel once, and its time is this CPU's."
+    timing, rank = m.timing, "Finalists' round. " * m.final
+    return f"{rank}Each sample is {timing.calls} calls over {timing.copies} sets of tensors, cache {m.method.cache}."
+
+
+def errors(check: Check) -> Facts:
+    where = f"{check.wrong_elements:,}, from {list(check.wrong_from)} to {list(check.wrong_to)}"
+    return {
+        "Wrong": where if check.wrong_elements else "none",
+        "Abs. error": error_size(check.max_abs_error),
+        "Rel. error": error_size(check.max_rel_error),
+        "Worst": f"{figure(100 * check.worst)}% of what is allowed",
+        "Allowed": f"rtol {check.rtol:.3g}, atol {check.atol:.3g}",
+    }
+
+
+def resources(used: Resources) -> Facts:
+    limit = f", limited by {used.limited_by}" if used.limited_by else ""
+    return {
+        "Registers": str(used.registers or ""),
+        "Scalar regs": str(used.scalar_registers or ""),
+        "Spills": size_text(used.spill_bytes) if used.spill_bytes else "none",
+        "LDS": size_text(used.shared_bytes),
+        "Threads": str(used.block_threads or ""),
+        "Occupancy": f"{used.occupancy:g} waves a SIMD{limit}" if used.occupancy else "",
+    }

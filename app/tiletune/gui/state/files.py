@@ -1,0 +1,114 @@
+"""Files in and out. All reading and writing is off the window's thread."""
+
+from collections.abc import Callable
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+from tiletune.errors import InputError
+from tiletune.formats.files import Imported, read_registry, read_space
+from tiletune.formats.results import results_csv, results_json
+from tiletune.formats.workloads import WorkloadReading, read_workload, workload_csv
+from tiletune.gui.state import registries, workloads
+from tiletune.gui.state.results import Results
+from tiletune.gui.state.setup import FILE_SPACE
+from tiletune.gui.state.wording import counted
+from tiletune.gui.state.workbench import Workbench
+from tiletune.model.operator import AnyOperator
+from tiletune.paths import write_atomically
+from tiletune.tuning.staleness import doubts
+
+# A reader runs on a thread, and returns what the window's own thread must then do.
+Apply = Callable[[], object]
+_HEAD_BYTES = 65536
+
+
+def _read(bench: Workbench, reader: Callable[[], Apply]) -> None:
+    bench.tasks.submit(reader, lambda apply: apply())
+
+
+def _registry(bench: Workbench, path: Path) -> Apply:
+    imported: Imported = read_registry(path, bench.catalog)
+    device = bench.devices[0] if bench.known_devices else None
+    notes = [*imported.notes, *doubts(imported.registry, bench.catalog, device)]
+
+    def apply() -> None:
+        name = registries.add(bench, imported.registry)
+        summary = f"Imported {name}, with {counted(len(imported.registry.kernels), 'kernel')}."
+        if notes:
+            bench.notice(f"{summary} {notes[0]}", notes[1:])
+        else:
+            bench.confirmed.emit(summary)
+
+    return apply
+
+
+def _problems(bench: Workbench, path: Path, operator: AnyOperator, *, add: bool, **options: Any) -> Apply:
+    reading: WorkloadReading = read_workload(path, operator, bench.catalog, **options)
+    return partial(workloads.take, bench, operator, reading, path.name, add=add)
+
+
+def _space(bench: Workbench, path: Path, operator: AnyOperator) -> Apply:
+    notes: list[str] = []
+    space = read_space(path, operator, bench.catalog, notes.append)
+
+    def apply() -> None:
+        draft = {"space": FILE_SPACE, "file_space": space, "file_name": path.name}
+        bench.edit(f"loading of {path.name}", operator=operator.name, draft=draft)
+        bench.notice(f"Tune now searches the {counted(space.size, 'combination')} of {path.name}.", notes)
+
+    return apply
+
+
+def import_registry(bench: Workbench, path: Path) -> None:
+    _read(bench, partial(_registry, bench, path))
+
+
+def read_problems(bench: Workbench, path: Path, **options: Any) -> None:
+    _read(bench, partial(_problems, bench, path, bench.operator, add=True, **options))
+
+
+def import_space(bench: Workbench, path: Path) -> None:
+    _read(bench, partial(_space, bench, path, bench.operator))
+
+
+def open_file(bench: Workbench, path: Path) -> None:
+    """A registry, a workload or a space, whichever it is, of the chosen operator or else of another."""
+    operators = [bench.operator, *(each for each in bench.catalog.operators.values() if each is not bench.operator)]
+    as_workloads = [partial(_problems, bench, path, operator, add=False) for operator in operators]
+    as_kernels = [partial(_registry, bench, path), *(partial(_space, bench, path, operator) for operator in operators)]
+
+    def read() -> Apply:
+        errors = []
+        for reader in as_kernels + as_workloads if _holds_kernels(path) else as_workloads + as_kernels:
+            try:
+                return reader()
+            except InputError as error:
+                errors.append(error)
+        raise errors[0]
+
+    _read(bench, read)
+
+
+def _holds_kernels(path: Path) -> bool:
+    """A guess, which decides only what is tried first, and so whose complaint is shown."""
+    try:
+        with path.open("rb") as file:
+            head = file.read(_HEAD_BYTES).replace(b"\0", b"")
+    except OSError:
+        return False
+    return b'"kernels"' in head or b'"tiletune-' in head
+
+
+def write(bench: Workbench, path: Path, text: Callable[[], str]) -> None:
+    bench.tasks.submit(
+        lambda: write_atomically(path, text().encode()), lambda _: bench.confirmed.emit(f"Wrote {path}.")
+    )
+
+
+def export_workload(bench: Workbench, path: Path) -> None:
+    write(bench, path, partial(workload_csv, bench.workload))
+
+
+def export_results(bench: Workbench, results: Results, kind: str, path: Path) -> None:
+    write(bench, path, partial(results_csv if kind == "csv" else results_json, list(results.rows)))

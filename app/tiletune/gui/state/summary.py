@@ -1,0 +1,81 @@
+"""What a study adds up to: each series' totals, the best on each problem, and the share of peak."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from tiletune.gui.state.lever_charts import pair_text
+from tiletune.gui.state.results import Results
+from tiletune.gui.state.wording import counted, figure, percent, ratio, time_text
+from tiletune.model.measurement import Measurement
+from tiletune.tuning import analysis
+
+_MOST_ROWS = 200
+_MOST_PAIRS = 3
+
+
+@dataclass(frozen=True)
+class Section:
+    """The first `texts` columns are words, the rest figures."""
+
+    title: str
+    headings: Sequence[str] = ()
+    rows: Sequence[Sequence[str]] = ()
+    lines: Sequence[str] = ()
+    texts: int = 1
+
+
+def summarise(results: Results, share: float) -> list[Section]:
+    """`results` must not change meanwhile: pass a `snapshot` from another thread."""
+    sections = [_best(results, share), _totals(results), *_pairs(results.rows)]
+    return [Section("Simulated", lines=[analysis.SIMULATED_NOTE]), *sections] if results.simulated else sections
+
+
+def _speed(results: Results, figures: Measurement | analysis.Totals) -> str:
+    return figure(figures.gbps if results.metric == "gbps" else figures.tflops)
+
+
+def _unit(results: Results) -> str:
+    return "GB/s" if results.metric == "gbps" else "TFLOPS"
+
+
+def _totals(results: Results) -> Section:
+    best: dict[int, list[Measurement]] = defaultdict(list)
+    for row in results.best().tolist():
+        best[int(results["series"][row])].append(results.rows[row])
+    rows = []
+    for number in range(min(len(results.series), _MOST_ROWS)):
+        total = analysis.totals(best[number], results.workload)
+        time = time_text(total.time_us) if total.ok else figure(None)
+        verified = f"{total.ok} of {len(results.problems)}"
+        rows.append([results.series_name(number), verified, time, _speed(results, total), ratio(total.speedup)])
+    headings = ["Series", "Verified", "Total time", _unit(results), "vs vendor"]
+    return Section("Totals, weighted by count", headings, rows)
+
+
+def _best(results: Results, share: float) -> Section:
+    report = analysis.peak_report(results.rows, share)
+    names, rows, lines = results.problem_names(), [], []
+    for each in sorted(report.problems, key=lambda each: results.problems.numbers[each.best.problem])[:_MOST_ROWS]:
+        m = each.best
+        kernel = results.config_name(results.configs.numbers[m.config])
+        kernel = f"{m.series}: {kernel}" if len(results.series) > 1 and m.series else kernel
+        problem = names[results.problems.numbers[m.problem]] + f" · {m.device.name}" * (len(results.devices) > 1)
+        rows.append([problem, kernel, figure(m.time_us), _speed(results, m), ratio(m.speedup), percent(each.share)])
+    if report.overall is not None and len(results.configs) > 1:
+        lines.append(f"Best overall: {results.config_name(results.configs.numbers[report.overall])}.")
+    if report.mean_share is not None:
+        reach = f"{report.passing} of {counted(len(report.problems), 'problem')} reach {share:.0%}"
+        lines.append(f"Mean share of peak: {percent(report.mean_share)}. {reach}.")
+    else:
+        lines.append("There is no share of peak: the device has no known peak.")
+    headings = ["Problem", "Kernel", "µs", _unit(results), "vs vendor", "Of peak"]
+    return Section("Best on each problem", headings, rows, lines, texts=2)
+
+
+def _pairs(measurements: Sequence[Measurement]) -> list[Section]:
+    if not (pairs := analysis.pair_effects(measurements)):
+        return []
+    better = sorted((pair for pair in pairs if pair.beats_alone), key=lambda pair: -pair.together)
+    answer = f"{'Yes' if better else 'No'}: {len(better)} of the {counted(len(pairs), 'pair')} measured did."
+    return [Section("Did a combination beat its levers alone?", lines=[answer, *map(pair_text, better[:_MOST_PAIRS])])]

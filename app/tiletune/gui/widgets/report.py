@@ -1,0 +1,54 @@
+"""A read-only page of headings, sentences and tables."""
+
+from collections.abc import Iterable, Sequence
+from html import escape
+
+from PySide6.QtWidgets import QTextBrowser
+
+from tiletune.gui.theme import colours
+
+
+def heading(text: str) -> str:
+    return f'<p style="margin: 8px 0 3px 0; font-weight: bold">{escape(text)}</p>'
+
+
+def sentence(text: str, tone: str = "text") -> str:
+    return f'<p style="margin: 3px 0; color: {getattr(colours(), tone)}">{escape(text)}</p>'
+
+
+def grid(headings: Sequence[str], rows: Iterable[Sequence[str]], texts: int) -> str:
+    """The first `texts` columns are words, and the rest figures."""
+
+    def line(cells: Sequence[str], style: str) -> str:
+        sides = ("left" if position < texts else "right" for position in range(len(cells)))
+        pairs = zip(sides, cells, strict=True)
+        return f"<tr>{''.join(f'<td align={side} style={style}>{escape(cell)}</td>' for side, cell in pairs)}</tr>"
+
+    scheme = colours()
+    body = (line(cells, f'"background: {scheme.panel if n % 2 else scheme.raised}"') for n, cells in enumerate(rows))
+    head = line(headings, f'"color: {scheme.muted}"')
+    return f'<table width="100%" cellspacing="0" cellpadding="3">{head}{"".join(body)}</table>'
+
+
+def facts(rows: Iterable[Sequence[str]]) -> str:
+    """A name, then a value for each thing described. Values that differ within a row stand out."""
+    scheme, lines = colours(), []
+    for name, *values in rows:
+        ground = f' bgcolor="{scheme.warning_ground}"' if len(set(values)) > 1 else ""
+        cells = "".join(f'<td width="{70 // len(values)}%">{escape(value)}</td>' for value in values)
+        lines.append(f'<tr{ground}><td width="30%" style="color: {scheme.muted}">{escape(name)}</td>{cells}</tr>')
+    return f'<table width="100%" cellspacing="0" cellpadding="2">{"".join(lines)}</table>'
+
+
+class Report(QTextBrowser):
+    def __init__(self, name: str) -> None:
+        super().__init__()
+        self.setAccessibleName(name)
+        self.setOpenLinks(False)
+        self._page = ""
+
+    def present(self, parts: Iterable[str]) -> None:
+        if (page := "".join(parts)) != self._page:
+            self._page, position = page, self.verticalScrollBar().value()
+            self.setHtml(page)
+            self.verticalScrollBar().setValue(position)

@@ -1,0 +1,163 @@
+"""Tables in the window's style."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from PySide6.QtCore import QAbstractTableModel, QModelIndex, QPersistentModelIndex, Qt
+from PySide6.QtGui import QColor, QPaintEvent
+from PySide6.QtWidgets import QAbstractItemView, QHeaderView, QMenu, QTableView
+
+from tiletune.gui.theme import colours
+from tiletune.gui.widgets.controls import live_menu, tip
+
+Index = QModelIndex | QPersistentModelIndex
+ROOT = QModelIndex()
+# Plain numbers, since a table asks for each role of each cell on every paint and Qt's enums are slow to look up.
+DISPLAY, EDIT, TOOLTIP, ALIGNMENT, FOREGROUND, CHECK = (
+    int(Qt.ItemDataRole[f"{name}Role"])
+    for name in ("Display", "Edit", "ToolTip", "TextAlignment", "Foreground", "CheckState")
+)
+LEFT = Qt.AlignmentFlag.AlignLeft | Qt.AlignmentFlag.AlignVCenter
+RIGHT = Qt.AlignmentFlag.AlignRight | Qt.AlignmentFlag.AlignVCenter
+
+_BOX_WIDTH = 22
+
+
+@dataclass(frozen=True)
+class Heading:
+    title: str
+    help: str = ""
+    numeric: bool = False
+
+
+@dataclass(frozen=True)
+class Cell:
+    """`tone` names one of the theme's colours."""
+
+    text: str
+    tone: str = ""
+    help: str = ""
+
+
+class CellModel(QAbstractTableModel):
+    """A table whose subclass gives `headings`, `count` and each `cell`."""
+
+    headings: Sequence[Heading] = ()
+    count = 0
+
+    def cell(self, row: int, column: int) -> Cell | str:
+        raise NotImplementedError
+
+    def rowCount(self, parent: Index = ROOT) -> int:
+        return self.count
+
+    def columnCount(self, parent: Index = ROOT) -> int:
+        return len(self.headings)
+
+    def headerData(self, section: int, orientation: Qt.Orientation, role: int = DISPLAY) -> Any:
+        if role not in (DISPLAY, TOOLTIP, ALIGNMENT) or section >= len(self.headings):
+            return None
+        heading = self.headings[section]
+        if role == ALIGNMENT:
+            return RIGHT if heading.numeric else LEFT
+        return heading.title if role == DISPLAY else tip(heading.help)
+
+    def data(self, index: Index, role: int = DISPLAY) -> Any:
+        if role == ALIGNMENT:
+            return RIGHT if self.headings[index.column()].numeric else LEFT
+        if role not in (DISPLAY, EDIT, TOOLTIP, FOREGROUND):
+            return None
+        found = self.cell(index.row(), index.column())
+        text, tone, help = (found, "", "") if isinstance(found, str) else (found.text, found.tone, found.help)
+        if role == FOREGROUND:
+            return QColor(getattr(colours(), tone)) if tone else None
+        return tip(help or text) if role == TOOLTIP else text
+
+
+class ListedModel(CellModel):
+    """Cells that are all at hand."""
+
+    rows: Sequence[Sequence[Cell | str]] = ()
+
+    def cell(self, row: int, column: int) -> Cell | str:
+        return self.rows[row][column]
+
+    def present(self, headings: Sequence[Heading], rows: Sequence[Sequence[Cell | str]]) -> None:
+        if headings == self.headings and len(rows) == self.count:
+            self.rows = rows
+            if rows:
+                self.dataChanged.emit(self.index(0, 0), self.index(len(rows) - 1, len(headings) - 1))
+            return
+        self.beginResetModel()
+        self.headings, self.rows, self.count = headings, rows, len(rows)
+        self.endResetModel()
+
+
+class TickedModel(ListedModel):
+    """Each row has a box. `ticked` and `tick` take the row's number."""
+
+    def __init__(self, ticked: Callable[[int], bool], tick: Callable[[int, bool], object]) -> None:
+        super().__init__()
+        self._ticked, self._tick = ticked, tick
+
+    def flags(self, index: Index) -> Qt.ItemFlag:
+        return super().flags(index) | (Qt.ItemFlag.NoItemFlags if index.column() else Qt.ItemFlag.ItemIsUserCheckable)
+
+    def data(self, index: Index, role: int = DISPLAY) -> Any:
+        if role == CHECK and not index.column():
+            return Qt.CheckState.Checked if self._ticked(index.row()) else Qt.CheckState.Unchecked
+        return super().data(index, role)
+
+    def setData(self, index: Index, value: Any, role: int = CHECK) -> bool:
+        self._tick(index.row(), Qt.CheckState(value) == Qt.CheckState.Checked)
+        return True
+
+
+class Table(QTableView):
+    def __init__(self, name: str, model: CellModel | None = None) -> None:
+        super().__init__()
+        self.cells = model or ListedModel()
+        self.cells.setParent(self)
+        self.setModel(self.cells)
+        self.setAccessibleName(name)
+        self.setShowGrid(False)
+        self.setWordWrap(False)
+        self.setAlternatingRowColors(True)
+        self.setTabKeyNavigation(False)
+        self.setSelectionBehavior(QAbstractItemView.SelectionBehavior.SelectRows)
+        self.setHorizontalScrollMode(QAbstractItemView.ScrollMode.ScrollPerPixel)
+        self.setMinimumHeight(50)
+        self.verticalHeader().hide()
+        self.verticalHeader().setSectionResizeMode(QHeaderView.ResizeMode.Fixed)
+        self.verticalHeader().setDefaultSectionSize(self.fontMetrics().height() + 8)
+        self.horizontalHeader().setHighlightSections(False)
+        self.horizontalHeader().setStretchLastSection(True)
+        self.horizontalHeader().setMinimumSectionSize(24)
+
+    def paintEvent(self, event: QPaintEvent) -> None:
+        # Entering from Python takes the interpreter's lock once. Qt would queue for it at every cell.
+        super().paintEvent(event)
+
+    def present(self, headings: Sequence[Heading], rows: Sequence[Sequence[Cell | str]], widest: int = 300) -> None:
+        assert isinstance(self.cells, ListedModel)
+        self.cells.present(headings, rows)
+        self.fit_columns(widest)
+
+    def fit_columns(self, widest: int = 300, padding: int = 16) -> None:
+        """Sizes each column to its heading and first rows."""
+        metrics = self.fontMetrics()
+        for column, heading in enumerate(self.cells.headings):
+            cells = (self.cells.cell(row, column) for row in range(min(self.cells.count, 30)))
+            texts = {heading.title, *(cell if isinstance(cell, str) else cell.text for cell in cells)}
+            box = _BOX_WIDTH * (not column and isinstance(self.cells, TickedModel))
+            self.setColumnWidth(column, box + min(max(map(metrics.horizontalAdvance, texts)) + padding, widest))
+
+    def selected_rows(self) -> list[int]:
+        spans = self.selectionModel().selection()
+        return sorted({row for span in spans.toList() for row in range(span.top(), span.bottom() + 1)})
+
+    def set_context_menu(self, fill: Callable[[QMenu], None]) -> None:
+        menu = live_menu(self, fill)
+        self.setContextMenuPolicy(Qt.ContextMenuPolicy.CustomContextMenu)
+        self.customContextMenuRequested.connect(lambda at: menu.popup(self.viewport().mapToGlobal(at)))
