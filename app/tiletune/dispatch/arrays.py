@@ -38,9 +38,10 @@ def _described(array: Array) -> Tensor:
 def _check_outs(plan: Plan, outs: Sequence[Array]) -> None:
     refuse_count(plan.operator, len(plan.results), len(outs))
     for result, out in zip(plan.results, outs, strict=True):
-        if (out.shape, _NAMES[out.dtype.name]) != (result.shape, result.dtype):
+        dtype = _NAMES[out.dtype.name]
+        if (out.shape, dtype) != (result.shape, result.dtype):
             raise InputError(
-                f"out must be {result.dtype} of shape {result.shape}, not {_NAMES[out.dtype.name]} of shape {out.shape}."
+                f"out must be {result.dtype} of shape {result.shape}, not {dtype} of shape {out.shape}."
             )
         if not out.flags.writeable:
             raise InputError("out is read-only.")
