@@ -11,6 +11,7 @@ from msgspec.structs import replace
 
 import tiletune
 from tests.tuning.made_up import measured
+from tiletune.cli.output import show_table
 from tiletune.formats.registry_json import save_registry
 from tiletune.tuning.selection import registry_from_measurements
 
@@ -176,3 +177,11 @@ def test_with_no_display_a_short_benchmark_runs(cli, monkeypatch):
     done = cli("")
     assert done.status == 0 and "no display" in done.err
     assert "tiletune run gemm" in done.out and "5 of 5 ok" in done.out
+
+
+def test_a_wide_table_goes_on_below_with_no_cell_cut(capsys, monkeypatch):
+    monkeypatch.setattr(sys.stdout, "isatty", lambda: True)
+    monkeypatch.setenv("COLUMNS", "24")
+    show_table(["Problem", "Empty", "us", "TFLOPS"], [["4096x4096x4096", "", "1,429", "96.2"]])
+    lines = [line.split() for line in capsys.readouterr().out.splitlines() if line.strip("-")]
+    assert lines == [["Problem", "us"], ["4096x4096x4096", "1,429"], ["Problem", "TFLOPS"], ["4096x4096x4096", "96.2"]]

@@ -7,6 +7,8 @@ from typing import Annotated
 
 import typer
 
+from tiletune.cli.output import printable
+
 
 def _positive(value: float | None) -> float | None:
     if value is not None and not 0 < value < math.inf:
@@ -98,4 +100,6 @@ CsvFile = Annotated[
 _OUT = typer.Option("--out", metavar="FILE", callback=writable, help="The registry to write. It replaces the file.")
 OutFile = Annotated[Path, _OUT]
 OptionalOutFile = Annotated[Path | None, _OUT]
-RegistryName = Annotated[str, typer.Option("--name", help="The registry's name. The default is the file's.")]
+RegistryName = Annotated[
+    str, typer.Option("--name", callback=printable, help="The registry's name. The default is the file's.")
+]

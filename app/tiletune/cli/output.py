@@ -1,16 +1,15 @@
 """Results go to standard output and all else to standard error. Text is never read as markup."""
 
+import os
 import re
+import shutil
 import sys
 from collections.abc import Iterable, Sequence
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Annotated, Any
 
 import typer
 
 from tiletune.errors import TiletuneError
-
-if TYPE_CHECKING:
-    from rich.console import Console
 
 JsonFlag = Annotated[bool, typer.Option("--json", help="Print one JSON document in place of the tables.")]
 
@@ -19,20 +18,12 @@ _FIGURE = re.compile(r"-|[-+]?[\d.,]+(e[-+]\d+)?(%|x| \w+)?")
 _STYLES = {"ok": "green", "faster": "green", "unsupported": "yellow", "unclear": "yellow"} | dict.fromkeys(
     ("wrong", "invalid", "build_failed", "crashed", "timeout", "slower"), "red"
 )
-# Output to a file or a pipe keeps each row on one line.
-_UNLIMITED_WIDTH = 1000
+_GAP = "  "
 
 
 def printable(text: object) -> str:
     """Names from files must not carry escape codes to the terminal."""
     return _CONTROLS.sub("?", str(text))
-
-
-def console(*, stderr: bool = False) -> "Console":
-    from rich.console import Console
-
-    width = None if (sys.stderr if stderr else sys.stdout).isatty() else _UNLIMITED_WIDTH
-    return Console(stderr=stderr, width=width, markup=False, emoji=False, highlight=False)
 
 
 def say(text: object = "") -> None:
@@ -79,25 +70,42 @@ def counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
 
 
-def show_table(columns: Sequence[str], rows: Iterable[Sequence[object]], title: str = "") -> None:
-    """Columns of figures are aligned right, and a column with nothing in it is left out."""
-    from rich import box
-    from rich.table import Table
-    from rich.text import Text
+def _bands(widths: dict[int, int], keys: list[int], limit: int) -> list[list[int]]:
+    """The columns in sets that each fit `limit`, and each start with `keys`."""
+    bands = [list(keys)]
+    for index in (index for index in widths if index not in keys):
+        needed = sum(widths[column] + len(_GAP) for column in bands[-1]) + widths[index]
+        if needed > limit and bands[-1] != keys:
+            bands.append(list(keys))
+        bands[-1].append(index)
+    return bands
 
-    cells = [[printable("-" if cell is None else cell) for cell in row] for row in rows]
+
+def show_table(columns: Sequence[str], rows: Iterable[Sequence[object]], title: str = "", keys: int = 1) -> None:
+    """Columns of figures are aligned right, and a column with nothing in it is left out.
+
+    No cell is ever cut. A table wider than the terminal goes on below, where its first `keys` columns are repeated.
+    """
+    cells = [[" ".join(printable("-" if cell is None else cell).splitlines()) for cell in row] for row in rows]
     shown = [index for index in range(len(columns)) if any(row[index] not in ("", "-") for row in cells)]
     if not shown:
         return
-    table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, collapse_padding=True)
-    for index in shown:
-        figures = all(not row[index] or _FIGURE.fullmatch(row[index]) for row in cells)
-        table.add_column(Text(printable(columns[index])), justify="right" if figures else "left", overflow="fold")
-    for row in cells:
-        table.add_row(*(Text(row[index], style=_STYLES.get(row[index], "")) for index in shown))
-    screen = console()
-    with screen.capture() as captured:
-        if title:
-            screen.print(Text(printable(title), style="bold"))
-        screen.print(table)
-    print("\n".join(line.rstrip() for line in captured.get().splitlines()), end="\n\n")
+    header = [printable(column) for column in columns]
+    widths = {index: max(len(row[index]) for row in (header, *cells)) for index in shown}
+    figures = {index for index in shown if all(not row[index] or _FIGURE.fullmatch(row[index]) for row in cells)}
+    on_terminal = sys.stdout.isatty()
+    limit = shutil.get_terminal_size().columns if on_terminal else sys.maxsize
+    coloured = on_terminal and not os.environ.get("NO_COLOR")
+
+    def line(row: Sequence[str], band: Sequence[int]) -> str:
+        parts = []
+        for index in band:
+            text = row[index].rjust(widths[index]) if index in figures else row[index].ljust(widths[index])
+            parts.append(typer.style(text, fg=_STYLES[row[index]]) if coloured and row[index] in _STYLES else text)
+        return _GAP.join(parts).rstrip()
+
+    if title:
+        say(title)
+    for band in _bands(widths, [index for index in shown if index < keys], limit):
+        rule = "-" * min(limit, sum(widths[index] + len(_GAP) for index in band) - len(_GAP))
+        print(line(header, band), rule, *(line(row, band) for row in cells), "", sep="\n")

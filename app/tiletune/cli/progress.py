@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor, wait
 from contextlib import contextmanager
 
-from tiletune.cli.output import console, note, printable
+from tiletune.cli.output import note, printable
 from tiletune.model.study import Event, Notice, Outcome, Progress, Started, Study
 from tiletune.plugins import Catalog
 from tiletune.tuning.engine import advance_notice, run_study
@@ -27,10 +27,12 @@ def _time_left(progress: Progress) -> str:
 @contextmanager
 def _bar() -> Iterator[Callable[[Progress], None]]:
     from rich import progress as rich
+    from rich.console import Console
 
+    screen = Console(stderr=True, markup=False, emoji=False, highlight=False)
     left, doing = (rich.TextColumn(f"{{task.fields[{name}]}}", markup=False) for name in ("left", "doing"))
     columns = rich.BarColumn(24), rich.MofNCompleteColumn(), rich.TimeElapsedColumn(), left, doing
-    with rich.Progress(*columns, console=console(stderr=True), transient=True, redirect_stdout=False) as bar:
+    with rich.Progress(*columns, console=screen, transient=True, redirect_stdout=False) as bar:
         task = bar.add_task("", total=None, left="", doing="starting")
         yield lambda p: bar.update(task, completed=p.done, total=p.total, left=_time_left(p), doing=printable(p.doing))
 

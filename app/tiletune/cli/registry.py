@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from tiletune.cli import INTERRUPTED, options
-from tiletune.cli.output import JsonFlag, counted, emit_json, figure, note, percent, say, show_table
+from tiletune.cli.output import JsonFlag, counted, emit_json, figure, note, percent, printable, say, show_table
 from tiletune.errors import InputError
 
 if TYPE_CHECKING:
@@ -82,7 +82,7 @@ def new(
             entries.setdefault(entry.kernel.id, entry)
             if entry.unusable:
                 note(f"{named.name} is invalid on {arch.name}, and is marked so. {entry.unusable}")
-    registry = Registry(name=name or (out.stem if out else operator.name), kernels=tuple(entries.values()))
+    registry = Registry(name=name or (printable(out.stem) if out else operator.name), kernels=tuple(entries.values()))
     _deliver(registry, catalog, out, as_json)
     if all(entry.unusable for entry in registry.kernels):
         raise typer.Exit(1)
@@ -158,7 +158,9 @@ def merge(
     operators = {entry.operator for registry in registries for entry in registry.kernels}
     for one in rules:
         check_condition(one.when, [catalog.operator(operator).problem_type for operator in operators])
-    _deliver(selection.merge(name or (out.stem if out else "merged"), registries, rules), catalog, out, as_json)
+    _deliver(
+        selection.merge(name or (printable(out.stem) if out else "merged"), registries, rules), catalog, out, as_json
+    )
 
 
 @app.command()

@@ -137,7 +137,7 @@ class StudyReport:
             ]
 
         columns = ["Problem", "Device", "Series", "Route", "Kernel", "Status", *self._timing_columns()]
-        show_table([*columns, "Abs err", "Rel err", ""], map(row, self._results))
+        show_table([*columns, "Abs err", "Rel err", "Rank"], map(row, self._results), keys=3)
 
     def _show_winners(self) -> None:
         tried = Counter(map(contest, self._results))
@@ -150,7 +150,9 @@ class StudyReport:
             cells = [self._problems[m.problem], self._device(m), kernel, *self._timing_cells(m)]
             return [*cells, tried[contest(m)], len(winner.ties) or ""]
 
-        show_table(["Problem", "Device", "Kernel", *self._timing_columns(), "Tried", "Ties"], map(row, self._winners))
+        show_table(
+            ["Problem", "Device", "Kernel", *self._timing_columns(), "Tried", "Ties"], map(row, self._winners), keys=2
+        )
         for config, number in numbers.items():
             say(f"#{number} {config}")
         statuses = Counter(m.status for m in self._results)

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from tiletune.cli import INTERRUPTED, options
-from tiletune.cli.output import JsonFlag, counted, note
+from tiletune.cli.output import JsonFlag, counted, note, printable
 from tiletune.errors import InputError
 
 if TYPE_CHECKING:
@@ -25,7 +25,7 @@ def save_results(study: "Study", outcome: "Outcome", out: Path | None, csv: Path
         write_atomically(csv, results_csv(outcome.measurements).encode())
     if out is None:
         return
-    registry = registry_from_measurements(study.name or out.stem, study.workload, outcome.measurements)
+    registry = registry_from_measurements(study.name or printable(out.stem), study.workload, outcome.measurements)
     if outcome.stopped or not registry.kernels:
         note(f"{out} was not written: {'the study was stopped' if outcome.stopped else 'no kernel was found'}.")
         return
@@ -172,7 +172,7 @@ def tune(
         devices=tuple(dict.fromkeys(device or ())),
         ray=ray,
         method=Method(rtol=rtol, atol=atol, cache="warm" if warm else "cold", baseline=baseline, timeout_s=timeout),
-        name=name or (out.stem if out else ""),
+        name=name or (printable(out.stem) if out else ""),
     )
     outcome = _carry_out(study, catalog, out, csv, as_json)
     solved = {winner.measurement.problem for winner in winners(outcome.measurements)}
