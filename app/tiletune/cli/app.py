@@ -5,7 +5,7 @@ from typing import Annotated
 import typer
 
 import tiletune
-from tiletune.cli import build, devices, plugin, registry, results, shapes, studies
+from tiletune.cli import build, devices, plugin, registry, results, shapes, studies, worker
 
 app = typer.Typer(
     add_completion=False,
@@ -45,6 +45,8 @@ app.add_typer(plugin.app, name="plugin")
 app.command()(results.compare)
 app.command()(results.analysis)
 app.command()(results.history)
+app.add_typer(worker.remote, name="remote")
+app.command()(worker.worker)
 
 
 def command_names() -> set[str]:

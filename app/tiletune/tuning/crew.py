@@ -5,6 +5,7 @@ import threading
 from collections import deque
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
+from typing import Literal
 
 from msgspec.structs import replace
 
@@ -12,29 +13,42 @@ from tiletune.errors import DeviceError, StoppedError
 from tiletune.measure.bench import Bench, Job
 from tiletune.model.study import Notice
 from tiletune.model.values import Values
+from tiletune.remote.protocol import LinkError
 from tiletune.tuning.tasks import Setting, Task
 
 _PROBLEMS_AHEAD = 4
+# A link that drops this often with no result in between is not worth mending.
+_FRUITLESS_DROPS = 3
+# One coordinator cannot serve dozens of devices a config at a time, so there each job holds several.
+_LANES_PER_CONFIG = 8
+_LARGEST_BATCH = 8
 
 
 @dataclass(eq=False)
 class Lane:
-    """One device's place in a crew.
+    """One device's place in a crew. `cores` is how many builds its machine runs for it at once.
 
-    `cores` is how many builds its machine runs at once. `depth` is how many jobs it may be given at once: more
-    than one hides a link's delay, and needs a bench that takes calls from several threads.
+    A remote device has up to `window()` jobs under way, each on one of its `threads`, to hide the link's delay.
+    `reconnect` mends its link, and `notices` are for the user.
     """
 
     bench: Bench
     cores: int
-    depth: int = 1
+    threads: int = 1
+    window: Callable[[], int] = lambda: 1
+    reconnect: Callable[[], None] | None = None
+    notices: Sequence[str] = ()
+
+    state: Literal["working", "reconnecting", "lost"] = "working"
     task: Task | None = None
     queue: deque[Values] = field(default_factory=deque)
-    opening: bool = False
-    lost: bool = False
+    # Whether the bench has yet to hear of the configs in `queue`.
+    queue_is_news: bool = False
+    under_way: list["_Step"] = field(default_factory=list)
+    fruitless_drops: int = 0
 
 
-@dataclass(frozen=True)
+@dataclass(eq=False)
 class _Step:
     """With no `job`, the task is to be opened.
 
@@ -45,6 +59,8 @@ class _Step:
     job: Job | None = None
     proposed: Sequence[Values] = ()
     foreseen: Sequence[tuple[Task, bool]] = ()
+    # Set if the lane's link broke while this was under way: its failure is then no news.
+    doomed: bool = False
 
 
 class Crew:
@@ -56,15 +72,24 @@ class Crew:
 
     def __init__(self, setting: Setting, lanes: Sequence[Lane], tasks: Sequence[Task]) -> None:
         self.tasks = tasks
-        self.doing = ""
         self._setting = setting
         self._lanes = lanes
+        self._batch = max(1, min(len(lanes) // _LANES_PER_CONFIG, _LARGEST_BATCH))
         self._unopened = deque(tasks)
         self._open: list[Task] = []
         self._handed_back: deque[_Step] = deque()
         self._foreseen: set[tuple[Task, bool]] = set()
+        self._latest: _Step | None = None
         self._busy = 0
+        self._finished = False
         self._changed = threading.Condition()
+
+    @property
+    def doing(self) -> str:
+        if (step := self._latest) is None:
+            return ""
+        verb = "Preparing" if step.job is None else "Searching" if step.job.brief else "Timing"
+        return f"{verb} {step.task.problem.label()}"
 
     def threads(self, on_exit: Callable[[BaseException | None], None]) -> list[threading.Thread]:
         """The crew's threads, not yet started. Each calls `on_exit` last, with the error that ended it, if any."""
@@ -79,7 +104,7 @@ class Crew:
             else:
                 on_exit(None)
 
-        lanes = [lane for lane in self._lanes for _ in range(lane.depth)]
+        lanes = [lane for lane in self._lanes for _ in range(lane.threads)]
         return [threading.Thread(target=serve, args=(lane,), name="tiletune-study", daemon=True) for lane in lanes]
 
     def wake(self) -> None:
@@ -99,7 +124,7 @@ class Crew:
             except DeviceError as error:
                 if self._setting.halted.is_set():
                     return
-                self._hand_over(lane, step, error)
+                self._hand_back(lane, step, error)
 
     def _perform(self, lane: Lane, step: _Step) -> None:
         if step.job and step.proposed:
@@ -114,70 +139,112 @@ class Crew:
         with self._changed:
             if step.job is None:
                 self._open.append(step.task)
-                lane.opening = False
             else:
                 step.task.deliver(step.job, measurements, fingerprints)
-            self._busy -= 1
-            self._changed.notify_all()
+                lane.fruitless_drops = 0
+            self._release(lane, step)
 
-    def _hand_over(self, lane: Lane, step: _Step, error: DeviceError) -> None:
+    def _release(self, lane: Lane, step: _Step) -> None:
+        lane.under_way.remove(step)
+        self._busy -= 1
+        self._changed.notify_all()
+
+    def _hand_back(self, lane: Lane, step: _Step, error: DeviceError) -> None:
         with self._changed:
-            self._busy -= 1
+            self._release(lane, step)
             if step.job is None:
                 self._unopened.appendleft(step.task)
+                lane.task = None
             else:
                 self._handed_back.append(_Step(step.task, step.job))
-            already_known, lane.lost = lane.lost, True
+            if step.doomed:
+                return
+            for other in lane.under_way:
+                other.doomed = True
+            lane.fruitless_drops += 1
+            if not (lane.reconnect and isinstance(error, LinkError) and lane.fruitless_drops <= _FRUITLESS_DROPS):
+                self._give_up(lane, error)
+                return
+            lane.state = "reconnecting"
+        self._setting.report(Notice(f"{error} Connecting again."))
+        try:
+            lane.reconnect()
+        except DeviceError as failure:
+            advice = "What was measured is kept, and the same tune carries on from it."
+            self._give_up(lane, DeviceError(f"{error} {failure} {advice}", failure.details))
+            return
+        self._setting.report(Notice(f"{lane.bench.info.id} is back."))
+        with self._changed:
+            lane.state, lane.queue_is_news = "working", True
             self._changed.notify_all()
-            if all(other.lost for other in self._lanes):
+
+    def _give_up(self, lane: Lane, error: DeviceError) -> None:
+        with self._changed:
+            lane.state = "lost"
+            self._changed.notify_all()
+            if all(other.state == "lost" for other in self._lanes):
                 raise error
-            if not already_known:
-                self._setting.report(Notice(f"{lane.bench.info.id} was lost, and the others take its work. {error}"))
+        self._setting.report(Notice(f"{lane.bench.info.id} was lost, and the others take its work. {error}"))
 
     def _next(self, lane: Lane) -> _Step | None:
         with self._changed:
-            while not (lane.lost or self._setting.halted.is_set()):
-                if step := self._find(lane):
+            while not (self._finished or lane.state == "lost" or self._setting.halted.is_set()):
+                if lane.state == "working" and (step := self._find(lane)):
+                    lane.under_way.append(step)
                     self._busy += 1
-                    self._describe(step)
+                    self._latest = step
                     return step
-                if not self._busy:
-                    self._changed.notify_all()
-                    break
-                self._changed.wait()
+                if lane.state == "working" and not self._busy:
+                    self._finish()
+                else:
+                    self._changed.wait()
             return None
 
+    def _finish(self) -> None:
+        self._finished = True
+        self._changed.notify_all()
+        for lane in self._lanes:
+            if lane.state == "reconnecting":
+                lane.bench.stop()
+
     def _find(self, lane: Lane) -> _Step | None:
-        if lane.opening:
+        if len(lane.under_way) >= lane.window() or any(step.job is None for step in lane.under_way):
             return None
         if self._handed_back:
             return self._handed_back.popleft()
         if lane.task and (step := self._continue(lane, lane.task)):
             return step
+        # Going back and forth between problems would make the device load each one again and again.
+        if any(step.job and step.job.brief for step in lane.under_way):
+            return None
+        if lane.under_way and len(self._unopened) < len(self._lanes):
+            return None
         # A lost device's queue must not wait for the last problem to be opened.
-        if step := self._steal(lane, [other for other in self._lanes if other.lost]):
+        if step := self._steal(lane, [other for other in self._lanes if other.state != "working"]):
             return step
         if self._unopened:
-            return self._begin(lane)
+            lane.task = self._unopened.popleft()
+            return _Step(lane.task, foreseen=[(lane.task, False)])
         for task in self._open:
             if step := self._continue(lane, task):
                 return step
         return self._steal(lane, self._lanes)
 
-    def _begin(self, lane: Lane) -> _Step:
-        lane.task, lane.opening = self._unopened.popleft(), True
-        return _Step(lane.task, foreseen=[(lane.task, False)])
-
     def _continue(self, lane: Lane, task: Task) -> _Step | None:
-        """The next step of `task` for a lane whose queue is empty, or holds that task's configs."""
+        """The next step of `task`, for a lane whose queue is empty or holds that task's configs."""
         while True:
-            proposed = task.propose(len(lane.queue), lane.cores)
+            queued = len(lane.queue) + sum(
+                len(step.job.configs) for step in lane.under_way if step.job and step.job.brief
+            )
+            proposed = task.propose(queued, max(lane.cores, lane.window(), self._batch))
             lane.queue.extend(proposed)
             if not lane.queue:
                 job = task.round()
                 return _Step(task, job, job.configs, self._upcoming(task)) if job else None
+            if lane.queue_is_news:
+                proposed, lane.queue_is_news = list(lane.queue), False
             lane.task = task
-            if job := task.screening([lane.queue.popleft()]):
+            if job := task.screening([lane.queue.popleft() for _ in range(min(self._batch, len(lane.queue)))]):
                 return _Step(task, job, proposed, self._upcoming(task))
 
     def _upcoming(self, current: Task) -> list[tuple[Task, bool]]:
@@ -195,14 +262,7 @@ class Crew:
         victim = max(victims, key=lambda other: len(other.queue), default=None)
         if victim is None or victim.task is None or not victim.queue:
             return None
-        count = len(victim.queue) if victim.lost else (len(victim.queue) + 1) // 2
-        lane.task = victim.task
+        count = (len(victim.queue) + 1) // 2 if victim.state == "working" else len(victim.queue)
+        lane.task, lane.queue_is_news = victim.task, True
         lane.queue.extend(victim.queue.pop() for _ in range(count))
         return self._continue(lane, lane.task) or self._find(lane)
-
-    def _describe(self, step: _Step) -> None:
-        label = step.task.problem.label()
-        if step.job is not None:
-            self.doing = f"Searching {label}" if step.job.brief else f"Timing {label}"
-        else:
-            self.doing = f"Preparing {label}"

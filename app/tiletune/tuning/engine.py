@@ -7,11 +7,13 @@ from collections.abc import Callable, Sequence
 from contextlib import suppress
 
 from tiletune.architectures import find_arch
+from tiletune.device.discovery import find_device
 from tiletune.errors import DeviceError, InputError, StorageError
 from tiletune.model.measurement import Measurement
 from tiletune.model.study import Event, Notice, Outcome, Progress, Run, Slot, Started, Study, Tune, slot
 from tiletune.model.values import Values
 from tiletune.plugins import Catalog
+from tiletune.remote.hosts import is_remote, parse_address
 from tiletune.tuning.crew import Crew, Lane
 from tiletune.tuning.lanes import open_lanes
 from tiletune.tuning.run_task import run_tasks
@@ -36,7 +38,7 @@ def run_study(
     """Blocks until the study is over. `on_event` is called on this thread, after each measurement is stored.
 
     Setting `stop` ends it within a second, with what it has. An error or KeyboardInterrupt does the same, and is
-    then raised.
+    then raised. Stopping while remote devices are still being reached raises StoppedError: there is no study yet.
     """
     stop = stop or threading.Event()
     _check(study, catalog)
@@ -58,11 +60,11 @@ def run_on(
 
 def advance_notice(study: Study, catalog: Catalog) -> str | None:
     """A warning to give first, if the study would keep the simulator busy for minutes."""
-    from tiletune.device.discovery import find_device
-
-    if study.ray or not study.workload or any("://" in name for name in study.devices):
-        return None
-    simulators = [device for device in map(find_device, study.devices or [None]) if device.simulated]
+    if study.devices or study.ray:
+        names = [parse_address(name).device if is_remote(name) else name for name in study.devices]
+    else:
+        names = [find_device(None).id]
+    simulators = [find_device(name) for name in names if name.startswith("sim:")]
     if not simulators:
         return None
     operator, plan = catalog.operator(study.operator), study.plan
@@ -76,7 +78,7 @@ def advance_notice(study: Study, catalog: Catalog) -> str | None:
         return None
     largest = operator.problem_type(max(flops, key=flops.__getitem__)).label()
     return (
-        f"The simulator runs kernels on this CPU, and this study may take {_roughly(seconds)} there: its largest "
+        f"The simulator runs kernels on a CPU, and this study may take {_roughly(seconds)} there: its largest "
         f"problem is {largest}. Smaller shapes, such as the suite quick, finish in seconds."
     )
 
@@ -136,6 +138,8 @@ class _Coordinator:
         self._started = time.monotonic()
         try:
             self._emit(Started(self._id, devices))
+            for text in dict.fromkeys(text for lane in self._lanes for text in lane.notices):
+                self._emit(Notice(text))
             for thread in self._threads:
                 thread.start()
             while self._running and not stop.is_set() and not self._fatal():

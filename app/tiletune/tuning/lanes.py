@@ -1,25 +1,69 @@
-"""Opening the devices that a study names."""
+"""Opening the devices that a study names, here or elsewhere."""
 
 import threading
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import FIRST_EXCEPTION, ThreadPoolExecutor, wait
 from contextlib import ExitStack, contextmanager
+from functools import partial
 
+from tiletune.device.discovery import find_device
+from tiletune.errors import StoppedError
+from tiletune.measure.local import LocalBench
 from tiletune.model.inputs import core_count
 from tiletune.model.study import Study
 from tiletune.plugins import Catalog
+from tiletune.remote.bench import MOST_IN_FLIGHT, RemoteBench, ssh_bench
+from tiletune.remote.hosts import is_remote, parse_address
+from tiletune.remote.protocol import POLL_S
+from tiletune.remote.ray_cluster import ray_benches
 from tiletune.tuning.crew import Lane
+
+_Opener = Callable[[threading.Event], RemoteBench]
 
 
 @contextmanager
 def open_lanes(study: Study, catalog: Catalog, stop: threading.Event) -> Iterator[list[Lane]]:
-    from tiletune.device.discovery import find_device
-    from tiletune.measure.local import LocalBench
+    """Every device, or an error: a study never starts on fewer than it was given."""
+    operator, names = catalog.operator(study.operator), list(dict.fromkeys(study.devices))
+    with ExitStack() as stack:
+        openers: Sequence[_Opener]
+        if study.ray:
+            here, openers = {}, stack.enter_context(ray_benches(study.ray, names, operator))
+        else:
+            addresses = {parse_address(name): name for name in names if is_remote(name)}
+            openers = [partial(ssh_bench, name, operator) for name in addresses.values()]
+            local = [find_device(name) for name in names if not is_remote(name)] if names else [find_device(None)]
+            here = {device.id: device for device in local}
+        lanes: dict[str, Lane] = {}
+        for device in here.values():
+            bench = LocalBench(catalog, device)
+            stack.callback(bench.close)
+            lanes[device.id] = Lane(bench, max(1, core_count() // len(here)))
+        for remote in _opened_together(openers, stack, stop):
+            lane = Lane(remote, remote.cores, MOST_IN_FLIGHT, remote.window, remote.reconnect, remote.notices)
+            lanes.setdefault(remote.info.id, lane)
+        yield list(lanes.values())
 
-    devices = {info.id: info for info in map(find_device, study.devices or [None])}
-    with ExitStack() as benches:
-        lanes = []
-        for info in devices.values():
-            bench = LocalBench(catalog, info)
-            benches.callback(bench.close)
-            lanes.append(Lane(bench, core_count()))
-        yield lanes
+
+def _opened_together(openers: Sequence[_Opener], stack: ExitStack, stop: threading.Event) -> list[RemoteBench]:
+    give_up = threading.Event()
+
+    def opened(opener: _Opener) -> RemoteBench:
+        bench = opener(give_up)
+        stack.callback(bench.close)
+        return bench
+
+    # sshd turns connections away when more than ten are logging in.
+    with ThreadPoolExecutor(8, "tiletune-open") as pool:
+        try:
+            futures = [pool.submit(opened, opener) for opener in openers]
+            while True:
+                done, pending = wait(futures, POLL_S, FIRST_EXCEPTION)
+                for future in done:
+                    future.result()
+                if not pending:
+                    return [future.result() for future in futures]
+                if stop.is_set():
+                    raise StoppedError("Stopped.")
+        finally:
+            give_up.set()

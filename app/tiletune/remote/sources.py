@@ -1,0 +1,94 @@
+"""Carries the coordinator's HIP sources to a worker, so that an edit here takes effect there."""
+
+import dataclasses
+import shutil
+import tempfile
+from collections.abc import Callable, Sequence
+from pathlib import Path
+
+from tiletune.build.includes import read_closure
+from tiletune.build.toolchain import include_dirs
+from tiletune.errors import InputError, StorageError
+from tiletune.measure.bench import Job
+from tiletune.model.hardware import Arch
+from tiletune.model.launch import Source
+from tiletune.model.operator import AnyOperator
+from tiletune.model.values import Config, Problem, Values
+from tiletune.paths import KERNELS
+from tiletune.remote.protocol import Placement
+
+# These belong to the worker's compilers, which would read a second copy as a second definition.
+_TOOLCHAIN_DIRS = (KERNELS.resolve() / "hip", KERNELS.resolve() / "sim")
+
+
+class Packer:
+    """The coordinator's end. It reads each file once, so a study sees one version even if it must connect again."""
+
+    def __init__(self, operator: AnyOperator, arch: Arch) -> None:
+        self.files: dict[str, bytes] = {}
+        self._operator = operator
+        self._arch = arch
+        self._placements: dict[tuple[Path, ...], Placement] = {}
+
+    def placements(self, job: Job) -> list[Placement | None]:
+        """Adds what they need to `files`."""
+        signature = self._operator.problem_type(job.problem).signature()
+        return [self._placement(signature, self._operator.config_type(config)) for config in job.configs]
+
+    def _placement(self, signature: Problem, config: Config) -> Placement | None:
+        try:
+            source = self._operator.source(self._arch, signature, config)
+        except Exception:
+            # The config is invalid or the plugin is at fault, and the worker's rules will say which.
+            return None
+        key = source.path, *source.include_dirs
+        if key not in self._placements:
+            path, folders = source.path.resolve(), [folder.resolve() for folder in include_dirs(source)]
+            # A file that is missing here must be missing there too.
+            for file, content in (read_closure([path], folders) if path.is_file() else {}).items():
+                if not any(file.is_relative_to(folder) for folder in _TOOLCHAIN_DIRS):
+                    self.files.setdefault(file.as_posix(), content)
+            self._placements[key] = Placement(path.as_posix(), tuple(folder.as_posix() for folder in folders))
+        return self._placements[key]
+
+
+class Mirror:
+    """The worker's end: a temporary copy of the files, which it builds from in place of its own."""
+
+    def __init__(self) -> None:
+        self._root = Path(tempfile.mkdtemp(prefix="tiletune-sources-"))
+        self._placements: dict[tuple[Values, Values], Placement] = {}
+
+    def write(self, contents: dict[str, bytes]) -> None:
+        for name, content in contents.items():
+            path = self._local(name)
+            try:
+                path.parent.mkdir(parents=True, exist_ok=True)
+                path.write_bytes(content)
+            except OSError as error:
+                raise StorageError(f"Could not write {path}: {error.strerror}.") from error
+
+    def place(self, signature: Values, configs: Sequence[Values], placements: Sequence[Placement | None]) -> None:
+        for config, placement in zip(configs, placements, strict=True):
+            if placement is not None:
+                self._placements[signature, config] = placement
+
+    def redirected(self, own: Callable[[Arch, Problem, Config], Source]) -> Callable[[Arch, Problem, Config], Source]:
+        """An operator's `source` method, made to name the copies."""
+
+        def source(arch: Arch, signature: Problem, config: Config) -> Source:
+            usual = own(arch, signature, config)
+            if (placement := self._placements.get((signature, config))) is None:
+                raise InputError("The plugin gives this config no source on the coordinator's machine.")
+            folders = tuple(map(self._local, placement.include_dirs))
+            return dataclasses.replace(usual, path=self._local(placement.path), include_dirs=folders)
+
+        return source
+
+    def close(self) -> None:
+        shutil.rmtree(self._root, ignore_errors=True)
+
+    def _local(self, name: str) -> Path:
+        if ".." in Path(name).parts:
+            raise InputError(f"{name} is not a plain path.")
+        return self._root / name.lstrip("/")
