@@ -4,13 +4,16 @@ PYTHON ?= $(shell for p in python3 python3.14 python3.13 python3.12 python3.11; 
 VENV ?= .venv
 BIN = $(VENV)/bin
 
-.PHONY: run test lint clean
+.PHONY: run test gpu-report lint clean
 
 run: $(VENV)/.has-app
 	$(BIN)/tiletune
 
 test: $(VENV)/.has-test
 	$(BIN)/pytest -n auto --maxprocesses 8
+
+gpu-report: $(VENV)/.has-test
+	$(BIN)/python tests/gpu_report.py
 
 lint: $(VENV)/.has-lint
 	$(BIN)/ruff check .

@@ -20,14 +20,14 @@ template <class In, class Out> TT_BUILTIN Out multiply(Operation instruction, In
 
 }  // namespace tt_sim
 
-#define TT_MFMA(name, instruction, In, Out)                                                                 \
-    TT_BUILTIN Out __builtin_amdgcn_mfma_f32_##name(In a, In b, Out c, int cbsz, int abid, int blgp)        \
+#define TT_MFMA(name, instruction, In, Out)                                                                  \
+    TT_BUILTIN Out __builtin_amdgcn_mfma_f32_##name(In a, In b, Out c, int cbsz, int abid, int blgp)         \
         __attribute__((diagnose_if(cbsz || abid || blgp, "the simulator has no MFMA modifiers", "error"))) { \
-        return tt_sim::multiply(tt_sim::Operation::mfma_##instruction, a, b, c);                            \
+        return tt_sim::multiply(tt_sim::Operation::mfma_##instruction, a, b, c);                             \
     }
-#define TT_WMMA(name, instruction, In)                                                                      \
-    TT_BUILTIN tt_sim::Float8 __builtin_amdgcn_wmma_f32_16x16x16_##name(In a, In b, tt_sim::Float8 c) {     \
-        return tt_sim::multiply(tt_sim::Operation::wmma_##instruction, a, b, c);                            \
+#define TT_WMMA(name, instruction, In)                                                                  \
+    TT_BUILTIN tt_sim::Float8 __builtin_amdgcn_wmma_f32_16x16x16_##name(In a, In b, tt_sim::Float8 c) { \
+        return tt_sim::multiply(tt_sim::Operation::wmma_##instruction, a, b, c);                        \
     }
 
 #if TT_WAVE_SIZE == 64

@@ -19,10 +19,10 @@ static long forward(const char* name, const long* arguments) {
     return status;
 }
 
-#define FORWARD(name)                                                                              \
+#define FORWARD(name)                                                                                   \
     long name(long a, long b, long c, long d, long e, long f, long g, long h, long i, long j, long k) { \
-        long arguments[] = {a, b, c, d, e, f, g, h, i, j, k};                                      \
-        return forward(#name, arguments);                                                          \
+        long arguments[] = {a, b, c, d, e, f, g, h, i, j, k};                                           \
+        return forward(#name, arguments);                                                               \
     }
 FUNCTIONS
 }

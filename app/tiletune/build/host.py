@@ -76,6 +76,15 @@ def runtime_library() -> Binary:
         return builds.put(key, ".so", Compiled((folder / "runtime.so").read_bytes(), {}, Resources(), log), 0)
 
 
+def _dynamic_lds_aliases(source: Source, symbols: Sequence[elf.Symbol]) -> list[str]:
+    """The linker's options that define each `extern __shared__` array."""
+    undefined = [symbol for symbol in symbols if not (symbol.defined or symbol.weak)]
+    # Names with C linkage are left for the loader, which has the runtime's and libm's.
+    if lost := [symbol.name for symbol in undefined if symbol.name.startswith("_Z") and not symbol.thread_local]:
+        raise BuildError(f"{source.path.name} uses {', '.join(lost)}, which it declares but does not define.")
+    return [f"--defsym={symbol.name}={DYNAMIC_LDS}" for symbol in undefined if symbol.thread_local]
+
+
 class HostClang:
     """Its `symbols` give each entry's index in the library's table. Of the resources it knows only static LDS."""
 
@@ -98,11 +107,11 @@ class HostClang:
         with tempfile.TemporaryDirectory(prefix="tiletune-") as name:
             folder = Path(name)
             log = self._translate(source, folder, "-c", "-o", "kernel.o")
-            lds = [symbol for symbol in elf.symbols((folder / "kernel.o").read_bytes()) if symbol.thread_local]
-            aliases = [f"--defsym={symbol.name}={DYNAMIC_LDS}" for symbol in lds if not (symbol.defined or symbol.weak)]
+            symbols = elf.symbols((folder / "kernel.o").read_bytes())
+            aliases = _dynamic_lds_aliases(source, symbols)
             run(source, folder, *self._clang.linker, *_LINK, *aliases, "kernel.o", "-o", "kernel.so")
             library = (folder / "kernel.so").read_bytes()
-        static_bytes = self._static_lds(source, [symbol for symbol in lds if symbol.name != DYNAMIC_LDS])
+        static_bytes = self._static_lds(source, symbols)
         indices = {entry: str(index) for index, entry in enumerate(source.entries)}
         return Compiled(library, indices, Resources(shared_bytes=static_bytes), log)
 
@@ -127,10 +136,10 @@ class HostClang:
                     raise BuildError(message, error.details) from None
             raise
 
-    def _static_lds(self, source: Source, arrays: Sequence[elf.Symbol]) -> int:
+    def _static_lds(self, source: Source, symbols: Sequence[elf.Symbol]) -> int:
         """The LDS declared in the first entry, or outside every entry."""
-        others = tuple(f"_ZZ{len(entry)}{entry}" for entry in source.entries[1:])
-        total = sum(array.size for array in arrays if not array.name.startswith(others))
+        others = (DYNAMIC_LDS, *(f"_ZZ{len(entry)}{entry}" for entry in source.entries[1:]))
+        total = sum(symbol.size for symbol in symbols if symbol.thread_local and not symbol.name.startswith(others))
         if len(source.entries) == 1 and total > self.arch.shared_bytes:
             raise BuildError(
                 f"{source.path.name} declares {size_text(total)} of LDS; "

@@ -13,15 +13,15 @@ struct LaunchSizes {
 };
 TT_INLINE const LaunchSizes& launch_sizes() { return *(const LaunchSizes*)__builtin_amdgcn_implicitarg_ptr(); }
 
-#define TT_INDEX(Type, get_x, get_y, get_z)                                        \
-    struct Type {                                                                  \
-        static TT_INLINE unsigned read_x() { return get_x; }                       \
-        static TT_INLINE unsigned read_y() { return get_y; }                       \
-        static TT_INLINE unsigned read_z() { return get_z; }                       \
-        __declspec(property(get = read_x)) unsigned x;                             \
-        __declspec(property(get = read_y)) unsigned y;                             \
-        __declspec(property(get = read_z)) unsigned z;                             \
-        TT_INLINE operator dim3() const { return {read_x(), read_y(), read_z()}; } \
+#define TT_INDEX(Type, get_x, get_y, get_z)                                         \
+    struct Type {                                                                   \
+        static TT_INLINE unsigned read_x() { return get_x; }                        \
+        static TT_INLINE unsigned read_y() { return get_y; }                        \
+        static TT_INLINE unsigned read_z() { return get_z; }                        \
+        __declspec(property(get = read_x)) unsigned x;                              \
+        __declspec(property(get = read_y)) unsigned y;                              \
+        __declspec(property(get = read_z)) unsigned z;                              \
+        TT_INLINE operator dim3() const { return {read_x(), read_y(), read_z()}; }  \
         TT_INLINE operator uint3() const { return {read_x(), read_y(), read_z()}; } \
     };
 TT_INDEX(ThreadIdx, __builtin_amdgcn_workitem_id_x(), __builtin_amdgcn_workitem_id_y(),
@@ -98,9 +98,9 @@ template <class T> TT_INLINE T __shfl_xor(T value, int mask, int width = warpSiz
     return hip_detail::from_lane(value, other >= ((self + width) & -width) ? self : other);
 }
 
-#define TT_MASKED(name)                                                                                    \
+#define TT_MASKED(name)                                                                                       \
     template <class T> TT_INLINE T name##_sync(unsigned long long, T value, int lane, int width = warpSize) { \
-        return name(value, lane, width);                                                                   \
+        return name(value, lane, width);                                                                      \
     }
 TT_MASKED(__shfl)
 TT_MASKED(__shfl_up)

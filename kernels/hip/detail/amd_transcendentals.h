@@ -108,7 +108,7 @@ TT_INLINE double pow(double x, double y) {
     return odd ? copysign(size, x) : size;
 }
 
-#define TT_IN_BOTH(name, ...)                  \
+#define TT_IN_BOTH(name, ...)                       \
     TT_INLINE double name(double x) { __VA_ARGS__ } \
     TT_INLINE float name(float x) { __VA_ARGS__ }   \
     TT_INLINE float name##f(float x) { return name(x); }
@@ -122,7 +122,7 @@ TT_INLINE double sinh(double x) { return (expm1(x) - expm1(-x)) / 2; }
 TT_INLINE double cbrt(double x) { return copysign(exp2(log2(fabs(x)) / 3), x); }
 TT_INLINE double exp10(double x) { return pow(10.0, x); }
 
-#define TT_BY_DOUBLE(name)                                         \
+#define TT_BY_DOUBLE(name)                                           \
     TT_INLINE float name(float x) { return float(name(double(x))); } \
     TT_INLINE float name##f(float x) { return name(x); }
 TT_BY_DOUBLE(sin)
@@ -148,7 +148,8 @@ TT_INLINE void sincosf(float x, float* sine, float* cosine) { *sine = sinf(x), *
 
 TT_INLINE float erff(float x) {
     if (!(fabsf(x) < 1)) return copysignf(1 - hip_detail::erfc_tail(fabsf(x)), x);
-    return x * hip_detail::series<11>(-x * x, [](int n) { return M_2_SQRTPI / hip_detail::factorial(n) / (2 * n + 1); });
+    auto coefficient = [](int n) { return M_2_SQRTPI / hip_detail::factorial(n) / (2 * n + 1); };
+    return x * hip_detail::series<11>(-x * x, coefficient);
 }
 TT_INLINE float erfcf(float x) { return x < 0.5f ? 1 - erff(x) : hip_detail::erfc_tail(x); }
 TT_INLINE float erf(float x) { return erff(x); }

@@ -55,22 +55,22 @@ template <class T> TT_INLINE T atomic_add(T* address, T value) {
 
 #define TT_ONE hip_detail::Float16<F>
 #define TT_TWO hip_detail::Pair<F>
-#define TT_BINARY(name, result)                                                                       \
-    template <class F> TT_INLINE TT_ONE name(TT_ONE left, TT_ONE right) {                             \
-        float a = left, b = right;                                                                    \
-        return result;                                                                                \
-    }                                                                                                 \
+#define TT_BINARY(name, result)                                           \
+    template <class F> TT_INLINE TT_ONE name(TT_ONE left, TT_ONE right) { \
+        float a = left, b = right;                                        \
+        return result;                                                    \
+    }                                                                     \
     template <class F> TT_INLINE TT_TWO name##2(TT_TWO a, TT_TWO b) { return {name(a.x, b.x), name(a.y, b.y)}; }
-#define TT_OPERATOR(op, name)                                                                         \
-    template <class F> TT_INLINE TT_ONE operator op(TT_ONE a, TT_ONE b) { return name(a, b); }        \
-    template <class F> TT_INLINE TT_TWO operator op(TT_TWO a, TT_TWO b) { return name##2(a, b); }     \
+#define TT_OPERATOR(op, name)                                                                                   \
+    template <class F> TT_INLINE TT_ONE operator op(TT_ONE a, TT_ONE b) { return name(a, b); }                  \
+    template <class F> TT_INLINE TT_TWO operator op(TT_TWO a, TT_TWO b) { return name##2(a, b); }               \
     template <class F, class T> TT_INLINE TT_ONE& operator op##=(TT_ONE& a, T b) { return a = a op TT_ONE(b); } \
     template <class F> TT_INLINE TT_TWO& operator op##=(TT_TWO& a, TT_TWO b) { return a = a op b; }
-#define TT_UNARY(name, pair_name, result)                                                             \
-    template <class F> TT_INLINE TT_ONE name(TT_ONE value) {                                          \
-        float x = value;                                                                              \
-        return result;                                                                                \
-    }                                                                                                 \
+#define TT_UNARY(name, pair_name, result)                    \
+    template <class F> TT_INLINE TT_ONE name(TT_ONE value) { \
+        float x = value;                                     \
+        return result;                                       \
+    }                                                        \
     template <class F> TT_INLINE TT_TWO pair_name(TT_TWO a) { return {name(a.x), name(a.y)}; }
 #define TT_COMPARISON(name, op) \
     template <class F> TT_INLINE bool name(TT_ONE a, TT_ONE b) { return float(a) op float(b); }
@@ -122,18 +122,18 @@ template <class F> TT_INLINE float __high2float(TT_TWO a) { return a.y; }
 template <class F> TT_INLINE TT_TWO __lowhigh2highlow(TT_TWO a) { return {a.y, a.x}; }
 
 // Ordinary overloads for one format, which accept conversions and win over the built-in or generic ones.
-#define TT_FLOAT16_OVERLOADS(T)                                                                  \
+#define TT_FLOAT16_OVERLOADS(T)                                                                   \
     TT_INLINE T atomicAdd(T* address, T value) { return hip_detail::atomic_add(address, value); } \
     TT_INLINE T unsafeAtomicAdd(T* address, T value) { return atomicAdd(address, value); }
 
 #ifdef TT_NVIDIA
 template <class F> TT_INLINE TT_ONE __ldg(const TT_ONE* address) { return *address; }
 template <class F> TT_INLINE TT_TWO __ldg(const TT_TWO* address) { return *address; }
-#define TT_SHUFFLE(name)                                                                                 \
-    template <class F> TT_INLINE TT_ONE name(unsigned mask, TT_ONE value, int lane, int width = 32) {    \
+#define TT_SHUFFLE(name)                                                                                   \
+    template <class F> TT_INLINE TT_ONE name(unsigned mask, TT_ONE value, int lane, int width = 32) {      \
         return hip_detail::from_bits<F>(::name(mask, unsigned(value.__x), lane, width));                   \
-    }                                                                                                    \
-    template <class F> TT_INLINE TT_TWO name(unsigned mask, TT_TWO value, int lane, int width = 32) {    \
+    }                                                                                                      \
+    template <class F> TT_INLINE TT_TWO name(unsigned mask, TT_TWO value, int lane, int width = 32) {      \
         return __builtin_bit_cast(TT_TWO, ::name(mask, __builtin_bit_cast(unsigned, value), lane, width)); \
     }
 namespace hip_detail {

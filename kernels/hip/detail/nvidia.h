@@ -4,9 +4,9 @@
 
 // HIP's forms take the lanes that are active. A full mask would hang in a divergent branch, but `__activemask` may
 // miss lanes that have yet to reconverge, so these require every lane that has not exited.
-#define TT_SHUFFLE(name)                                                                 \
-    template <class T> TT_INLINE T hip##name(T value, int lane, int width = 32) {        \
-        return name##_sync(0xffffffffu, value, lane, width);                             \
+#define TT_SHUFFLE(name)                                                          \
+    template <class T> TT_INLINE T hip##name(T value, int lane, int width = 32) { \
+        return name##_sync(0xffffffffu, value, lane, width);                      \
     }
 TT_SHUFFLE(__shfl)
 TT_SHUFFLE(__shfl_up)

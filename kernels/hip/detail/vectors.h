@@ -3,14 +3,14 @@
 #include <hip/detail/language.h>
 
 #ifdef TT_AMD
-#define TT_VECTORS(name, T)                                                                         \
-    struct name##1 { T x; };                                                                        \
-    struct alignas(2 * sizeof(T)) name##2 { T x, y; };                                              \
-    struct name##3 { T x, y, z; };                                                                  \
-    struct alignas(sizeof(T) < 4 ? 4 * sizeof(T) : 16) name##4 { T x, y, z, w; };                   \
-    constexpr name##1 make_##name##1(T x) { return {x}; }                                           \
-    constexpr name##2 make_##name##2(T x, T y) { return {x, y}; }                                   \
-    constexpr name##3 make_##name##3(T x, T y, T z) { return {x, y, z}; }                           \
+#define TT_VECTORS(name, T)                                                       \
+    struct name##1 { T x; };                                                      \
+    struct alignas(2 * sizeof(T)) name##2 { T x, y; };                            \
+    struct name##3 { T x, y, z; };                                                \
+    struct alignas(sizeof(T) < 4 ? 4 * sizeof(T) : 16) name##4 { T x, y, z, w; }; \
+    constexpr name##1 make_##name##1(T x) { return {x}; }                         \
+    constexpr name##2 make_##name##2(T x, T y) { return {x, y}; }                 \
+    constexpr name##3 make_##name##3(T x, T y, T z) { return {x, y, z}; }         \
     constexpr name##4 make_##name##4(T x, T y, T z, T w) { return {x, y, z, w}; }
 TT_VECTORS(char, signed char)
 TT_VECTORS(uchar, unsigned char)
@@ -37,9 +37,9 @@ struct dim3 {
 namespace hip_detail {
 
 template <class V> constexpr int vector_size = 0;
-#define TT_VECTOR_SIZES(name)                               \
-    template <> constexpr int vector_size<name##2> = 2;     \
-    template <> constexpr int vector_size<name##3> = 3;     \
+#define TT_VECTOR_SIZES(name)                           \
+    template <> constexpr int vector_size<name##2> = 2; \
+    template <> constexpr int vector_size<name##3> = 3; \
     template <> constexpr int vector_size<name##4> = 4;
 TT_VECTOR_SIZES(int)
 TT_VECTOR_SIZES(uint)
@@ -57,21 +57,21 @@ template <Vector V> TT_INLINE V splat(decltype(V::x) value) {
 
 }  // namespace hip_detail
 
-#define TT_VECTOR_OPERATOR(op)                                                                      \
-    template <hip_detail::Vector V> TT_INLINE V& operator op##=(V& a, const V& b) {                 \
-        a.x op##= b.x;                                                                              \
-        a.y op##= b.y;                                                                              \
-        if constexpr (hip_detail::vector_size<V> > 2) a.z op##= b.z;                                \
-        if constexpr (hip_detail::vector_size<V> > 3) a.w op##= b.w;                                \
-        return a;                                                                                   \
-    }                                                                                               \
-    template <hip_detail::Vector V> TT_INLINE V& operator op##=(V& a, decltype(V::x) b) {           \
-        return a op##= hip_detail::splat<V>(b);                                                     \
-    }                                                                                               \
-    template <hip_detail::Vector V> TT_INLINE V operator op(V a, const V& b) { return a op##= b; }  \
+#define TT_VECTOR_OPERATOR(op)                                                                           \
+    template <hip_detail::Vector V> TT_INLINE V& operator op##=(V& a, const V& b) {                      \
+        a.x op##= b.x;                                                                                   \
+        a.y op##= b.y;                                                                                   \
+        if constexpr (hip_detail::vector_size<V> > 2) a.z op##= b.z;                                     \
+        if constexpr (hip_detail::vector_size<V> > 3) a.w op##= b.w;                                     \
+        return a;                                                                                        \
+    }                                                                                                    \
+    template <hip_detail::Vector V> TT_INLINE V& operator op##=(V& a, decltype(V::x) b) {                \
+        return a op##= hip_detail::splat<V>(b);                                                          \
+    }                                                                                                    \
+    template <hip_detail::Vector V> TT_INLINE V operator op(V a, const V& b) { return a op##= b; }       \
     template <hip_detail::Vector V> TT_INLINE V operator op(V a, decltype(V::x) b) { return a op##= b; } \
-    template <hip_detail::Vector V> TT_INLINE V operator op(decltype(V::x) a, const V& b) {         \
-        return hip_detail::splat<V>(a) op b;                                                        \
+    template <hip_detail::Vector V> TT_INLINE V operator op(decltype(V::x) a, const V& b) {              \
+        return hip_detail::splat<V>(a) op b;                                                             \
     }
 TT_VECTOR_OPERATOR(+)
 TT_VECTOR_OPERATOR(-)

@@ -60,7 +60,8 @@ __global__ void shuffles(int64_t* out) {
     for (int i = 0; i < 14; i++) out[i * blockDim.x + threadIdx.x] = results[i];
 }
 
-__global__ void atomics(int* ints, unsigned* words, float* floats, double* wide, __half* halves, __hip_bfloat16* brain) {
+__global__ void atomics(int* ints, unsigned* words, float* floats, double* wide, __half* halves,
+                        __hip_bfloat16* brain) {
     int i = blockIdx.x * blockDim.x + threadIdx.x;
     __shared__ int in_block;
     if (threadIdx.x == 0) in_block = 0;

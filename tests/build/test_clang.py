@@ -1,0 +1,109 @@
+"""The two toolchains that use clang: for AMD GPUs, and for the simulator."""
+
+import shlex
+from dataclasses import replace
+
+import numpy as np
+import pytest
+
+from tests.device.launching import Program
+from tiletune.architectures import find_arch
+from tiletune.build import clang, host
+from tiletune.build.amd import AmdClang
+from tiletune.build.host import HostClang
+from tiletune.device.simulator import Simulator, describe
+from tiletune.errors import BuildError
+from tiletune.model.launch import Source
+
+GFX942 = find_arch("gfx942")
+both = pytest.mark.parametrize("toolchain", [AmdClang, HostClang])
+
+
+@pytest.fixture
+def source(tmp_path):
+    def write(text, *entries):
+        path = tmp_path / "my kernels; $HOME" / "kernel.hip"
+        path.parent.mkdir(exist_ok=True)
+        path.write_text(text)
+        return Source(path, entries or ["go"])
+
+    return write
+
+
+@both
+def test_finds_entries_of_any_linkage_and_reports_the_first(toolchain, source):
+    text = """
+        __global__ void go_on(int* x) { *x = 1; }
+        __global__ void go(int* x) { __shared__ int a[100]; a[*x] = 1; __syncthreads(); *x = a[x[1]]; }
+        extern "C" __global__ void plain(int* x) { __shared__ int a[7]; a[*x] = 1; __syncthreads(); *x = a[x[1]]; }
+    """
+    compiled = toolchain(GFX942).compile(source(text, "go", "plain", "go_on"))
+    assert len(set(compiled.symbols.values())) == 3
+    assert compiled.resources.shared_bytes == 400
+    assert toolchain(GFX942).compile(source(text, "plain", "go")).resources.shared_bytes == 28
+
+
+@both
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("\n__global__ void go() { mistake; }", r"kernel\.hip:2:24: error: use of undeclared identifier 'mistake'"),
+        ("__global__ void other() {}", "kernel.hip has no __global__ function called go"),
+        ("__device__ int lost(); __global__ void go(int* x) { *x = lost(); }", "lost"),
+        ("__global__ void go(int* x) { __shared__ int a[20000]; a[*x] = 1; *x = a[x[1]]; }", "local memory|LDS"),
+    ],
+)
+def test_errors_name_their_cause(toolchain, source, text, message):
+    with pytest.raises(BuildError, match=message):
+        toolchain(GFX942).compile(source(text))
+
+
+def test_the_same_source_gives_the_same_code_object(source):
+    kernel = source("__global__ void go(int* x) { *x = threadIdx.x; }")
+    assert AmdClang(GFX942).compile(kernel).binary == AmdClang(GFX942).compile(kernel).binary
+
+
+@pytest.fixture
+def rocm(tmp_path, monkeypatch):
+    """An installation whose clang is ziglang's under another name, and knows nothing of gfx950."""
+    tools, zig = tmp_path / "rocm" / "llvm" / "bin", clang.zig_clang()
+    tools.mkdir(parents=True)
+    for name, command in ("clang", zig.compiler), ("ld.lld", zig.linker):
+        script = f'#!/bin/sh\ncase "$*" in *gfx950*) exit 1;; esac\nexec {shlex.join(command)} "$@"\n'
+        (tools / name).write_text(script)
+        (tools / name).chmod(0o755)
+    monkeypatch.setattr(clang, "rocm_roots", lambda: [tmp_path / "rocm"])
+    return tmp_path / "rocm"
+
+
+def test_prefers_rocms_clang_where_it_knows_the_architecture(rocm, source):
+    assert AmdClang(GFX942).identity.startswith("clang version")
+    assert AmdClang(GFX942).compile(source("__global__ void go() {}")).binary.startswith(b"\x7fELF")
+    assert AmdClang(find_arch("gfx950")).identity.startswith("ziglang")
+
+
+def test_rocms_headers_need_rocm(rocm, source):
+    kernel = replace(source("__global__ void go() {}"), rocm_headers=True)
+    with pytest.raises(BuildError, match="no ROCm whose clang knows gfx950"):
+        AmdClang(find_arch("gfx950")).compile(kernel)
+    with pytest.raises(BuildError, match="the simulator cannot use"):
+        HostClang(GFX942).compile(kernel)
+
+
+@pytest.mark.parametrize("level", ["x86-64", host._cpu_level()])
+def test_16_bit_conversions_are_right_on_any_cpu(monkeypatch, source, level):
+    monkeypatch.setattr(host, "_cpu_level", lambda: level)
+    text = """__global__ void go(const double* x, _Float16* narrow, _Float16* halved) {
+        int i = blockIdx.x * 64 + threadIdx.x;
+        narrow[i] = _Float16(x[i]);
+        halved[i] = _Float16(float(narrow[i]) * 0.5f);
+    }"""
+    with np.errstate(all="ignore"):
+        every = np.arange(1 << 16, dtype=np.uint16).view(np.float16).astype(np.float64)
+        between = (every + np.roll(every, 1)) / 2
+        x = np.concatenate([every, between, np.nextafter(between, np.inf), every * 1e3])
+        narrow, halved = np.zeros((2, x.size), np.float16)
+        program = Program(Simulator(describe("gfx942")), source(text).path, ["go"])
+        program.run("go", x, narrow, halved, grid=(x.size // 64,))
+        np.testing.assert_array_equal(narrow, x.astype(np.float16))
+        np.testing.assert_array_equal(halved, x.astype(np.float16) / np.float16(2))
