@@ -5,12 +5,14 @@
 namespace tt::hopper {
 
 // The compiler would split a vector that has passed through a function's argument into four narrow stores.
-__device__ __forceinline__ void store_global(void* to, uint4 v) {
-    asm volatile("st.global.v4.b32 [%0], {%1, %2, %3, %4};" ::"l"(to), "r"(v.x), "r"(v.y), "r"(v.z), "r"(v.w));
+__device__ __forceinline__ void store_global(void* to, uint4 v, bool wanted = true) {
+    asm volatile("{.reg .pred p; setp.ne.b32 p, %5, 0; @p st.global.v4.b32 [%0], {%1, %2, %3, %4};}"
+                 ::"l"(to), "r"(v.x), "r"(v.y), "r"(v.z), "r"(v.w), "r"(int(wanted)));
 }
 
-__device__ __forceinline__ void store_global(void* to, uint32_t v) {
-    asm volatile("st.global.b32 [%0], %1;" ::"l"(to), "r"(v));
+__device__ __forceinline__ void store_global(void* to, uint32_t v, bool wanted = true) {
+    asm volatile("{.reg .pred p; setp.ne.b32 p, %2, 0; @p st.global.b32 [%0], %1;}"
+                 ::"l"(to), "r"(v), "r"(int(wanted)));
 }
 
 // The swizzle is the copy engine's for rows of this width, and free of bank conflicts both ways.

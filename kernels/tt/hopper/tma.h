@@ -15,6 +15,11 @@ __device__ __forceinline__ void prefetch(const TensorMap& map) {
     asm volatile("prefetch.tensormap [%0];" ::"l"(&map) : "memory");
 }
 
+// Starts a line on its way to L2. Unlike a box, it need not wait for a tensor map to be fetched.
+__device__ __forceinline__ void prefetch_line(const void* address) {
+    asm volatile("prefetch.global.L2 [%0];" ::"l"(address));
+}
+
 #define TT_TMA_LOAD(rank) "cp.async.bulk.tensor." rank ".shared::cluster.global.mbarrier::complete_tx::bytes"
 
 // With more than one bit in `blocks`, the box lands at the same place in each of those blocks of the cluster.

@@ -9,16 +9,16 @@ from tiletune_fmha.hopper.shortlist import MULTIPROCESSORS, TILES_N, Tiling, bes
 from tiletune_fmha.levers import HOPPER
 from tiletune_fmha.problem import FmhaProblem
 
-_SHORTLIST = 8
+_SHORTLIST = 5
 _BOTH = (False, True)
 
 
-def _tiling_for(problem: FmhaProblem, given: HopperLevers) -> Tiling:
+def _tiling_for(arch: Arch, problem: FmhaProblem, given: HopperLevers) -> Tiling:
     """The likeliest tiling that agrees with `given`."""
-    for tiling in best_tilings(problem):
+    for tiling in best_tilings(arch, problem):
         if all(given.get(name, value) == value for name, value in tiling._asdict().items()):
             return tiling
-    return Tiling(128, 64, 1)
+    return Tiling(128, 64, 1, 1)
 
 
 def _reads_keys_once(problem: FmhaProblem, tiling: Tiling) -> bool:
@@ -27,14 +27,12 @@ def _reads_keys_once(problem: FmhaProblem, tiling: Tiling) -> bool:
 
 def _variants(problem: FmhaProblem, tiling: Tiling) -> Grid:
     axes: dict[str, Scalar | Sequence[Scalar]] = {"pipeline": "hopper", **tiling._asdict(), "q_regs": _BOTH}
-    if tiling.tile_m0 > 64:
-        axes["pingpong"] = _BOTH
-    if _reads_keys_once(problem, tiling):
-        axes |= {"stream_kv": _BOTH}
-    if tiling.blocks(problem) > MULTIPROCESSORS and problem.mask != "none":
-        axes["schedule"] = ("persistent", "dynamic")
+    if _reads_keys_once(problem, tiling) and problem.seqlen_k > 1024:
+        axes["stream_kv"] = _BOTH
+    elif tiling.blocks(problem) <= MULTIPROCESSORS:
+        axes["prefetch"] = (0, 1, 2)
     else:
-        axes["lazy_rescale"] = _BOTH
+        axes["pingpong"] = _BOTH
     return Grid.of(**axes)
 
 
@@ -46,8 +44,8 @@ class HopperFamily(Family[FmhaProblem, HopperLevers]):
         return HOPPER if "wgmma" in arch.features else ()
 
     def defaults(self, arch: Arch, problem: FmhaProblem, given: HopperLevers) -> Mapping[str, Scalar]:
-        config = HopperLevers(_tiling_for(problem, given)._asdict()).replace(given)
-        tiling = Tiling(config.tile_m0, config.tile_n0, config.split_kv)
+        config = HopperLevers(_tiling_for(arch, problem, given)._asdict()).replace(given)
+        tiling = Tiling.of(config)
         one_round = config.tile_m0 in rules.TILES_M and tiling.blocks(problem) <= MULTIPROCESSORS
         schedule = "single" if one_round else "persistent" if problem.mask == "none" else "dynamic"
         config = HopperLevers(schedule=schedule, q_regs=False).replace(config)
@@ -71,8 +69,8 @@ class HopperFamily(Family[FmhaProblem, HopperLevers]):
         return rules.unsupported(problem, tensors)
 
     def spaces(self, arch: Arch, problem: FmhaProblem) -> Mapping[str, Space]:
-        shortlist = [_variants(problem, tiling) for tiling in best_tilings(problem)[:_SHORTLIST]]
-        names = ("split_kv", "schedule", "pack_heads", "stream_kv", "pingpong", "q_regs", "lazy_rescale")
+        shortlist = [_variants(problem, tiling) for tiling in best_tilings(arch, problem)[:_SHORTLIST]]
+        names = ("split_kv", "key_groups", "schedule", "pack_heads", "stream_kv", "pingpong", "q_regs", "lazy_rescale")
         everything = Grid.of(
             pipeline="hopper",
             tile_m0=rules.TILES_M,

@@ -32,12 +32,21 @@ class HopperLevers(CommonLevers):
         group="Schedule",
         when=_ONLY,
     )
+    key_groups = Lever(
+        1,
+        "Warpgroups that share out each block of keys, so that a tile of 64 rows keeps two of them busy.",
+        values=(1, 2),
+        maximum=2,
+        group="Schedule",
+        when=_ONLY,
+    )
+    prefetch = Lever(0, "x", values=(0, 1, 2), minimum=0, when=_ONLY)
     schedule = Lever(
         "persistent",
         "A block takes a single tile, a fixed share of the tiles, or the next tile whenever it is free.",
         values=("single", "persistent", "dynamic"),
         group="Schedule",
-        when={"pipeline": HOPPER, "split_kv": (1,)},
+        when={"pipeline": HOPPER, "split_kv": (1,), "key_groups": (1,)},
     )
     pack_heads = Lever(
         True, "The query heads of one KV head share a tile, and so its loads.", group="Schedule", when=_ONLY
@@ -61,7 +70,7 @@ class HopperLevers(CommonLevers):
 
     @property
     def consumers(self) -> int:
-        return self.tile_m0 // 64
+        return self.tile_m0 // 64 * self.key_groups
 
     @property
     def threads(self) -> int:
@@ -69,19 +78,19 @@ class HopperLevers(CommonLevers):
 
     @property
     def takes_one_tile(self) -> bool:
-        return self.split_kv > 1 or self.schedule == "single"
+        return self.split_kv * self.key_groups > 1 or self.schedule == "single"
 
     def held_registers(self, signature: FmhaProblem) -> int:
         """Registers in which each thread holds the output, the scores, the weights and perhaps Q."""
         return (
             padded(signature.hdim_v) // 2
-            + self.tile_n0 * 3 // 4
+            + self.tile_n0 // self.key_groups * 3 // 4
             + (ceil_div(signature.hdim_q, 16) * 4 if self.q_regs else 0)
         )
 
     @property
     def register_limit(self) -> int:
-        return {1: 224, 2: 208, 3: 136, 4: 92}[self.consumers]
+        return {1: 224, 2: 208, 3: 136, 4: 84}[self.consumers]
 
     def pack(self, problem: FmhaProblem) -> int:
         """Query heads in one tile."""
@@ -89,10 +98,8 @@ class HopperLevers(CommonLevers):
 
     def _bytes_with(self, signature: FmhaProblem, q_buffers: int) -> int:
         qk, v = padded(signature.hdim_q), padded(signature.hdim_v)
-        if self.split_kv > 1:
-            output = (self.split_kv - 1) * (v // 8 // self.split_kv + 1) * 128 * self.consumers * 16
-        else:
-            output = self.tile_m0 * PANEL * 2
+        slots = (self.split_kv - 1) * (v // 8 // self.key_groups // self.split_kv + 1)
+        output = self.consumers * (64 * PANEL * 2 + slots * 128 * 16)
         tiles = q_buffers * self.tile_m0 * qk * 2 + self.stages * self.tile_n0 * (qk + v) * 2
         return tiles + output + 16 * (q_buffers + 2 * self.stages) + 8 + q_buffers * _TILE_BYTES
 

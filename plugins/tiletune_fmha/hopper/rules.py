@@ -17,12 +17,14 @@ def _shape_violations(signature: FmhaProblem, c: HopperLevers) -> Iterator[Viola
             )
     if c.tile_m0 not in TILES_M:
         yield Violation(f"tile_m0={c.tile_m0} must be 64 rows for each of one to four warpgroups.", ["tile_m0"])
-    if c.tile_n0 % 16 or c.tile_n0 > 256:
-        yield Violation(f"tile_n0={c.tile_n0} must be a multiple of 16, up to 256.", ["tile_n0"])
-    if (columns := padded(signature.hdim_v)) % (8 * c.split_kv):
-        yield Violation(
-            f"split_kv={c.split_kv} cannot share out {columns} output columns in groups of 8.", ["split_kv"]
-        )
+    if c.key_groups > 1 and (c.tile_m0 != 64 or c.tile_n0 < 64):
+        message = f"key_groups=2 takes tiles of 64 rows and 64 keys or more, not {c.tile_m0}x{c.tile_n0}."
+        yield Violation(message, ["key_groups"])
+    if c.tile_n0 % (16 * c.key_groups) or c.tile_n0 > 256:
+        yield Violation(f"tile_n0={c.tile_n0} must be a multiple of {16 * c.key_groups}, up to 256.", ["tile_n0"])
+    if (columns := padded(signature.hdim_v)) % (8 * c.split_kv * c.key_groups):
+        message = f"{columns} output columns cannot be shared out {c.split_kv * c.key_groups} ways in groups of 8."
+        yield Violation(message, ["split_kv", "key_groups"])
 
 
 def violations(arch: Arch, signature: FmhaProblem, c: HopperLevers) -> list[Violation]:

@@ -14,10 +14,14 @@ _SECTION_BYTES = 20 << 20
 _DIVISORS = ("pack", "group", "batch_units", "section_tiles", "section_units", "last_section_units")
 
 
+class View(ctypes.Structure):
+    _fields_ = [("data", ctypes.c_void_p), ("strides", ctypes.c_int64 * 3)]
+
+
 class Arguments(ctypes.Structure):
     _fields_ = [
-        *((name, ctypes.c_void_p) for name in ("o", "tiles_taken")),
-        *((name, ctypes.c_int64) for name in ("o_batch_stride", "o_head_stride", "o_row_stride")),
+        *((name, View) for name in "qkvo"),
+        ("tiles_taken", ctypes.c_void_p),
         ("scale_log2", ctypes.c_float),
         *((name, ctypes.c_int) for name in ("seqlen_q", "seqlen_k", "diagonal")),
         *((name, ctypes.c_int) for name in ("tiles", "query_tiles", "tile_positions", "whole_sections")),
@@ -26,14 +30,17 @@ class Arguments(ctypes.Structure):
 
 
 def source(arch: Arch, signature: FmhaProblem, c: HopperLevers) -> Source:
-    constants = {name.upper(): c[name] for name in ("stages", "split_kv", "stream_kv", "q_regs", "lazy_rescale")}
+    constants = {
+        name.upper(): c[name] for name in ("stages", "split_kv", "stream_kv", "q_regs", "lazy_rescale", "prefetch")
+    }
     constants |= {name.upper(): signature[name] for name in ("dtype", "hdim_q", "hdim_v")}
     constants |= {
         "CAUSAL": signature.mask != "none",
         "TILE_M": c.tile_m0,
         "TILE_N": c.tile_n0,
-        "SCHEDULE": c.get("schedule", "single"),
+        "SCHEDULE": "single" if c.takes_one_tile else c.schedule,
         "PINGPONG": c.get("pingpong", False),
+        "KEY_GROUPS": c.key_groups,
         "Q_BUFFERS": c.q_buffers(signature, arch.shared_bytes),
         "SHARED_BYTES": c.shared_bytes(signature, arch.shared_bytes),
     }
@@ -62,9 +69,8 @@ def launch(problem: FmhaProblem, c: HopperLevers, call: Call) -> Launch:
     tiles, section = query_tiles * units, _section_units(problem, pack, units)
     divisors = pack, problem.group, problem.nhead_q // pack, section * query_tiles, section, units % section or 1
     arguments = Arguments(
-        o.address,
+        *(View(tensor.address, tensor.strides[:3]) for tensor in (q, k, v, o)),
         call.counters,
-        *o.strides[:3],
         scale_log2(problem, call),
         problem.seqlen_q,
         problem.seqlen_k,

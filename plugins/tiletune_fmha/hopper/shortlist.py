@@ -1,68 +1,78 @@
 """Which tiles are worth trying on a problem. The estimates only order candidates; they are never shown as times."""
 
 from functools import lru_cache
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
-from tiletune.sdk import ceil_div
+from tiletune.sdk import Arch, ceil_div
+from tiletune_fmha.hopper import rules
 from tiletune_fmha.hopper.levers import HopperLevers, padded
-from tiletune_fmha.hopper.rules import TILES_M
 from tiletune_fmha.problem import FmhaProblem
 
 # An H100 SXM, in clocks of one multiprocessor.
 MULTIPROCESSORS = 132
 _FLOPS = 4096
-_SHARED_BYTES = 232448
-_L2_BYTES = 48
+_L2_BYTES = 56
+_CLUSTER_BYTES = 16
 _MEMORY_BYTES = 1750
-_SOFTMAX_CLOCKS_A_KEY = 5.5
-_STEP_CLOCKS = 150
-_EXCHANGE_CLOCKS = 900
-TILES_N = (32, 64, 80, 96, 128, 144, 160, 176, 192, 256)
+_SOFTMAX_CLOCKS_A_KEY = 6.5
+_STEP_CLOCKS = 300
+_START_CLOCKS = 3500
+_CLUSTER_CLOCKS = 600
+_MERGE_CLOCKS = 200
+TILES_N = (32, 64, 96, 128, 160, 176, 192, 256)
 
 
 class Tiling(NamedTuple):
     tile_m0: int
     tile_n0: int
     split_kv: int
+    key_groups: int
+
+    @classmethod
+    def of(cls, config: HopperLevers) -> Self:
+        return cls(config.tile_m0, config.tile_n0, config.split_kv, config.key_groups)
 
     def levers(self) -> HopperLevers:
         return HopperLevers(self._asdict(), stages=2, schedule="single", pack_heads=True, q_regs=False)
 
     def blocks(self, problem: FmhaProblem) -> int:
         pack = self.levers().pack(problem)
-        return (
-            problem.batch * problem.nhead_q // pack * ceil_div(problem.seqlen_q, self.tile_m0 // pack) * self.split_kv
-        )
+        query_tiles = ceil_div(problem.seqlen_q, self.tile_m0 // pack)
+        return problem.batch * problem.nhead_q // pack * query_tiles * self.split_kv
 
 
-def _clocks(problem: FmhaProblem, tiling: Tiling) -> float:
-    tile_m, tile_n, split = tiling
-    width, consumers = padded(problem.hdim_q) + padded(problem.hdim_v), tile_m // 64
-    multiply, softmax = 64 * tile_n * width * 2 / _FLOPS, tile_n * _SOFTMAX_CLOCKS_A_KEY
+def clocks(problem: FmhaProblem, tiling: Tiling) -> float:
+    tile_m, tile_n, split, groups = tiling
+    width, consumers, keys = padded(problem.hdim_q) + padded(problem.hdim_v), tile_m // 64 * groups, tile_n / groups
+    multiply, softmax = 64 * keys * width * 2 / _FLOPS, keys * _SOFTMAX_CLOCKS_A_KEY
     alone = multiply / 2 + max(multiply / 2, softmax) + _STEP_CLOCKS
     step = max(alone, consumers * max(multiply, softmax) + _STEP_CLOCKS, tile_n * width * 2 / _L2_BYTES)
     longest = ceil_div(ceil_div(min(problem.seqlen_k, problem.seqlen_q + problem.diagonal), tile_n), split)
-    rounds = tiling.blocks(problem) / MULTIPROCESSORS
+    # A cluster lies inside one group of multiprocessors, so large ones leave some unused.
+    rounds = tiling.blocks(problem) / (MULTIPROCESSORS if split <= 2 else 120 if split <= 8 else 112)
+    merge = (_CLUSTER_CLOCKS + min(tile_m, problem.seqlen_q * problem.group) * width / _CLUSTER_BYTES) * (split > 1)
+    # A block that takes one tile cannot hide its start behind the tile before.
+    between = 0.3 * step if split * groups == 1 else _START_CLOCKS / 2 + merge + _MERGE_CLOCKS
     if problem.mask == "none" or rounds <= 1:
-        steps = ceil_div(tiling.blocks(problem), MULTIPROCESSORS) * (longest + 0.3)
+        busy = -(-rounds // 1) * (longest * step + between) - between
     else:
         mean_keys = problem.visible_pairs / problem.seqlen_q + (tile_m + tile_n) / 2
-        steps = max(longest, rounds * (mean_keys / tile_n + 0.3))
-    compute = (steps + 0.7) * step + (_EXCHANGE_CLOCKS + tile_m * width / 16 if split > 1 else 0)
+        busy = max(longest * step, rounds * (mean_keys / tile_n / split * step + between))
+    compute = busy + 0.5 * step + merge + _MERGE_CLOCKS * (groups > 1)
     memory = problem.batch * problem.nhead_k * problem.seqlen_k * width * 2 / _MEMORY_BYTES
-    return max(compute, memory) + 0.2 * min(compute, memory)
-
-
-def _allowed(problem: FmhaProblem, tiling: Tiling) -> bool:
-    levers, split = tiling.levers(), tiling.split_kv
-    if levers.held_registers(problem) > levers.register_limit or levers.shared_bytes(problem, 0) > _SHARED_BYTES:
-        return False
-    shares = padded(problem.hdim_v) % (8 * split) == 0 and problem.seqlen_k >= split * tiling.tile_n0
-    return split == 1 or (shares and tiling.blocks(problem) <= 2 * MULTIPROCESSORS)
+    return _START_CLOCKS + max(compute, memory) + 0.2 * min(compute, memory)
 
 
 @lru_cache(maxsize=256)
-def best_tilings(problem: FmhaProblem) -> tuple[Tiling, ...]:
-    """Likeliest first."""
-    tilings = (Tiling(m, n, split) for m in TILES_M for n in TILES_N for split in (1, 2, 4, 8, 16))
-    return tuple(sorted((t for t in tilings if _allowed(problem, t)), key=lambda tiling: _clocks(problem, tiling)))
+def best_tilings(arch: Arch, problem: FmhaProblem) -> tuple[Tiling, ...]:
+    """The valid ones, likeliest first."""
+    tilings = (
+        Tiling(tile_m, tile_n, split, groups)
+        for tile_m in rules.TILES_M
+        for tile_n in TILES_N
+        for split in (1, 2, 4, 8, 16)
+        for groups in (1, 2)
+        if (split == 1 or problem.seqlen_k >= split * tile_n) and (groups == 1 or tile_m == 64)
+    )
+    valid = (tiling for tiling in tilings if not rules.violations(arch, problem, tiling.levers()))
+    return tuple(sorted(valid, key=lambda tiling: clocks(problem, tiling)))

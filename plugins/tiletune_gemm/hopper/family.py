@@ -9,7 +9,7 @@ from tiletune_gemm.hopper.shortlist import MULTIPROCESSORS, Tiling, best_tilings
 from tiletune_gemm.levers import HOPPER
 from tiletune_gemm.problem import GemmProblem
 
-_SHORTLIST = 8
+_SHORTLIST = 6
 _TILES_M = (16, 32, 64, 128, 192, 256)
 _TILES_N = tuple(range(16, 257, 16))
 
@@ -24,19 +24,17 @@ def _tiling_for(problem: GemmProblem, given: HopperLevers) -> Tiling:
 
 def _variants(problem: GemmProblem, tiling: Tiling) -> Iterator[Grid]:
     tile_m, tile_n, split_k = tiling
-    axes: dict[str, Scalar | Sequence[Scalar]] = {"pipeline": "hopper", **tiling._asdict()}
-    axes["tile_k"] = 64 if tile_m + tile_n > 288 else (64, 128) if tile_m + tile_n > 96 else (128, 256)
-    if problem.m <= tile_m:
+    axes: dict[str, Scalar | Sequence[Scalar]] = {"pipeline": "hopper", **tiling._asdict(), "l2_fetch": (128, 256)}
+    axes["tile_k"] = 64 if tile_m + tile_n > 256 else (64, 128) if tile_m + tile_n > 128 else 128
+    if problem.m <= min(2 * tile_m, 256) and problem.k >= 1024:
         axes["stream_b"] = (False, True)
     if split_k > 1:
         yield Grid.of(**axes)
         return
-    if tiling.blocks(problem) > MULTIPROCESSORS:
-        axes |= {"store": ("tma", "deferred") if problem.n % 8 == 0 else "vector", "raster": (8, 16)}
-    else:
-        axes["store"] = ("vector", "tma")
+    if tiling.blocks(problem) > MULTIPROCESSORS and problem.m > 8 * tile_m:
+        axes["raster"] = (8, 16)
     yield Grid.of(**axes, cluster_m=1, cluster_n=1)
-    if problem.k >= 1024 and tile_m >= 32:
+    if problem.k >= 2048 and tile_m >= 64:
         tall = problem.m > tile_m and tile_n >= tile_m
         yield Grid.of(**axes, cluster_m=2 if tall else 1, cluster_n=1 if tall else 2)
 
@@ -58,8 +56,11 @@ class HopperFamily(Family[GemmProblem, HopperLevers]):
             stages=2,
             cluster_m=2 if many_rounds and ceil_div(problem.m, tile_m) % 2 == 0 else 1,
             cluster_n=1,
-            store="tma" if many_rounds and problem.n % 8 == 0 else "vector",
+            store="vector" if problem.n % 8 else "deferred" if many_rounds else "tma",
+            stream_b=problem.m <= tile_m and problem.k >= 1024,
         ).replace(config)
+        if config.store == "deferred" and "store" not in given and config.accumulators > config.accumulator_limit:
+            config = config.replace(store="tma")
         rounds = ceil_div(Tiling(tile_m, tile_n, 1).blocks(problem), MULTIPROCESSORS)
         useful = min(MAX_STAGES, rounds * ceil_div(problem.k, config.tile_k * config.split_k))
         deepest = (n for n in range(useful, 2, -1) if config.replace(stages=n).shared_bytes(0) <= arch.shared_bytes)

@@ -54,6 +54,15 @@ class HopperLevers(CommonLevers):
         group="Schedule",
         when=_ONLY,
     )
+    l2_fetch = Lever(
+        128,
+        "Bytes that L2 fetches from memory on a miss.",
+        values=(128, 256),
+        minimum=128,
+        maximum=256,
+        group="Schedule",
+        when=_ONLY,
+    )
     stream_b = Lever(
         False, "B is the first to leave L2. It pays where B is read only once.", group="Schedule", when=_ONLY
     )

@@ -39,6 +39,8 @@ def _shape_violations(signature: GemmProblem, c: HopperLevers) -> Iterator[Viola
             yield Violation(
                 f"{cluster}={sharers} cannot share out the loads of {operand} in groups of 8 rows.", [cluster, tile]
             )
+    if c.l2_fetch not in HopperLevers.l2_fetch.values:
+        yield Violation(f"l2_fetch must be 128 or 256, not {c.l2_fetch}.", ["l2_fetch"])
     if c.tile_m > 256:
         yield Violation(f"tile_m={c.tile_m} is over 256, the most rows that one copy moves.", ["tile_m"])
     if cluster_m * cluster_n > MAX_CLUSTER:

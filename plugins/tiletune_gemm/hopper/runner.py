@@ -61,9 +61,8 @@ def launch(problem: GemmProblem, c: HopperLevers, call: Call) -> Launch:
     out = call.tensors["c"]
     a_rows = (c.tile_m if problem.layout[0] == "r" else PANEL) // cluster_n
     b_rows = (c.tile_n if problem.layout[1] == "c" else PANEL) // cluster_m
-    promotion = 256 if c.tile_k > PANEL else 128
     a_map, b_map = (
-        TensorMap(t, (1, rows, PANEL), l2_promotion_bytes=promotion) for t, rows in ((a, a_rows), (b, b_rows))
+        TensorMap(t, (1, rows, PANEL), l2_promotion_bytes=c.l2_fetch) for t, rows in ((a, a_rows), (b, b_rows))
     )
     c_map = TensorMap(out, (1, 16, c.piece_columns), 2 * c.piece_columns) if c.uses_copy_engine_for_c else a_map
 

@@ -1,5 +1,6 @@
 """Which tiles are worth trying on a problem. The estimates only order candidates; they are never shown as times."""
 
+import math
 from functools import lru_cache
 from typing import NamedTuple
 
@@ -11,9 +12,11 @@ from tiletune_gemm.problem import GemmProblem
 MULTIPROCESSORS = 132
 _FLOPS = 4096
 _SHARED_BYTES = 128
-_L2_BYTES = 48
+_L2_BYTES = 60
+_CLUSTER_BYTES = 16
 _MEMORY_BYTES = 1750
-_EXCHANGE_CLOCKS = 900
+_CLUSTER_CLOCKS = 1500
+_START_CLOCKS = 3500
 
 
 class Tiling(NamedTuple):
@@ -25,7 +28,7 @@ class Tiling(NamedTuple):
         return problem.batch * ceil_div(problem.m, self.tile_m) * ceil_div(problem.n, self.tile_n) * self.split_k
 
 
-def _clocks(problem: GemmProblem, tiling: Tiling) -> float:
+def clocks(problem: GemmProblem, tiling: Tiling) -> float:
     tile_m, tile_n, split = tiling
     bands, rows = ceil_div(tile_m, 64), min(tile_m, problem.m)
     multiply = max(bands * 64 * tile_n * 2 / _FLOPS, bands * (64 + tile_n) * 2 / _SHARED_BYTES)
@@ -33,17 +36,28 @@ def _clocks(problem: GemmProblem, tiling: Tiling) -> float:
     # The shorter of two things that overlap still costs power, and on this card power is time.
     block = problem.k / split * (max(multiply, load) + 0.2 * min(multiply, load)) + tile_m * tile_n / 24
     if split > 1:
-        block += _EXCHANGE_CLOCKS + tile_m * tile_n / 8
-    compute = block * ceil_div(tiling.blocks(problem), MULTIPROCESSORS if split <= 2 else 128)
+        block += _CLUSTER_CLOCKS + max(rows, 16) * tile_n * 4 * (split - 1) / split / _CLUSTER_BYTES
+    # A cluster lies inside one group of multiprocessors, so large ones leave some unused.
+    rounds = tiling.blocks(problem) / (MULTIPROCESSORS if split <= 2 else 120)
+    if rounds > 1 and tile_m * tile_n > 128 * 256:
+        # No registers are left to hold a finished tile while the next one starts.
+        block += tile_m * tile_n / 12
+    # Power limits a long run, so multiprocessors that idle in its last round are not wholly lost.
+    compute = block * (math.ceil(rounds) if rounds < 2 else (math.ceil(rounds) + rounds) / 2)
+    if rounds > 1 and tile_n % PANEL:
+        compute *= 1.03
     memory = problem.batch * (problem.m + problem.n) * problem.k * 2 / _MEMORY_BYTES
-    return max(compute, memory) + 0.2 * min(compute, memory)
+    if problem.m <= tile_m:
+        # Memory is kept busy only by many blocks, each asking for long runs of B, which wide tiles have no room for.
+        memory *= 1 + 0.25 * (1 - rounds / math.ceil(rounds)) + 0.05 * (tile_m + tile_n > 256)
+    return _START_CLOCKS + max(compute, memory) + 0.2 * min(compute, memory)
 
 
 def _allowed(problem: GemmProblem, tiling: Tiling) -> bool:
     tile_m, tile_n, split = tiling
     if (problem.layout[0] != "r" and tile_m % PANEL) or (problem.layout[1] != "c" and tile_n % PANEL):
         return False
-    if (tile_m > 128 and tile_n > 192) or (tile_m < 64 and tile_m < problem.m <= 64):
+    if (tile_m > 128 and tile_n > 192) or (tile_m > 16 and tile_m >= 2 * problem.m and problem.layout[0] == "r"):
         return False
     fits = tiling.blocks(problem) <= MULTIPROCESSORS and tile_m * tile_n <= 128 * 128
     return split == 1 or (fits and tile_n % (8 * split) == 0 and problem.k >= 128 * split)
@@ -51,12 +65,12 @@ def _allowed(problem: GemmProblem, tiling: Tiling) -> bool:
 
 @lru_cache(maxsize=256)
 def best_tilings(problem: GemmProblem) -> tuple[Tiling, ...]:
-    """Those within half again of the best estimate, likeliest first."""
+    """Those within 30% of the best estimate, likeliest first."""
     tilings = (
         Tiling(tile_m, tile_n, split)
         for tile_m in (16, 32, 64, 128, 192, 256)
         for tile_n in range(16, 257, 16)
         for split in (1, 2, 4)
     )
-    ranked = sorted((_clocks(problem, tiling), tiling) for tiling in tilings if _allowed(problem, tiling))
-    return tuple(tiling for clocks, tiling in ranked if clocks <= 1.5 * ranked[0][0])
+    ranked = sorted((clocks(problem, tiling), tiling) for tiling in tilings if _allowed(problem, tiling))
+    return tuple(tiling for estimate, tiling in ranked if estimate <= 1.3 * ranked[0][0])

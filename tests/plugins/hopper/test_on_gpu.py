@@ -35,10 +35,12 @@ FMHA_CONFIGS = [
     "tile_m0=128,tile_n0=176,split_kv=1,schedule=dynamic",
     "tile_m0=192,tile_n0=64,split_kv=1,schedule=dynamic,pingpong=false",
     "tile_m0=256,tile_n0=32,split_kv=1,schedule=single",
-    "tile_m0=64,tile_n0=80,split_kv=1,schedule=persistent,q_regs=true,stream_kv=true",
+    "tile_m0=64,tile_n0=80,split_kv=1,key_groups=1,schedule=persistent,q_regs=true,stream_kv=true",
     "tile_m0=128,tile_n0=64,split_kv=2,q_regs=true",
-    "tile_m0=64,tile_n0=64,split_kv=8",
-    "tile_m0=64,tile_n0=32,split_kv=16",
+    "tile_m0=64,tile_n0=64,split_kv=8,key_groups=1",
+    "tile_m0=64,tile_n0=128,split_kv=1,key_groups=2,prefetch=2",
+    "tile_m0=64,tile_n0=64,split_kv=4,key_groups=2,q_regs=true",
+    "tile_m0=64,tile_n0=32,split_kv=16,key_groups=1",
 ]
 FMHA_PROBLEMS = [
     "batch=1,nhead=1,seqlen=1",

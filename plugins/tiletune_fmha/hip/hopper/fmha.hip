@@ -3,8 +3,6 @@
 #include "output.h"
 #include "producer.h"
 
-constexpr int kReadyBarrier = 1, kFirstTurnBarrier = 2;
-
 struct Consumer {
     const Arguments& p;
     const int warp;
@@ -12,7 +10,7 @@ struct Consumer {
     Ring<STAGES> k_ring{shared_base() + kKRingAt}, v_ring{shared_base() + kVRingAt};
     Tile tile;
     int last_visible[2], least_visible;
-    uint32_t q[Q_REGS ? 4 * kQkSteps : 1], weights[TILE_N / 4];
+    uint32_t q[Q_REGS ? 4 * kQkSteps : 1], weights[kGroupKeys / 4];
     Scores scores;
     Weighted out;
     Softmax softmax;
@@ -43,11 +41,11 @@ struct Consumer {
         const auto visible_from = [&](int row) {
             return CAUSAL ? min(tile.last_key, tile.position + p.pack.quotient(row) + p.diagonal) : tile.last_key;
         };
-        const int row = 16 * warp + threadIdx.x % 32 / 4;
+        const int row = first_row_of(warp) + lane_row();
         last_visible[0] = visible_from(row), last_visible[1] = visible_from(row + 8);
-        least_visible = visible_from(16 * warp);
+        least_visible = visible_from(first_row_of(warp));
         if constexpr (Q_REGS) {
-            const uint32_t rows = shared_base() + q_ring.stage * kQBytes + 16 * warp * kPanelRowBytes;
+            const uint32_t rows = shared_base() + q_ring.stage * kQBytes + first_row_of(warp) * kPanelRowBytes;
 #pragma unroll
             for (int k = 0; k < kQkSteps; ++k) load_operand(q + 4 * k, rows + k / 4 * kQPanelBytes, k % 4);
             pin(q);
@@ -56,27 +54,28 @@ struct Consumer {
     }
 
     __device__ __forceinline__ void start_scores() {
-        const Descriptor queries(shared_base() + q_ring.stage * kQBytes + warp / 4 * 64 * kPanelRowBytes);
-        const Descriptor keys(shared_base() + kKAt + k_ring.stage * kKBytes);
+        const Descriptor queries(shared_base() + q_ring.stage * kQBytes + first_row_of(warp) / 64 * 64 * kPanelRowBytes);
+        const Descriptor keys(shared_base() + kKAt + k_ring.stage * kKBytes + first_key_of(warp) * kPanelRowBytes);
         await_turn();
         begin_products();
 #pragma unroll
         for (int k = 0; k < kQkSteps; ++k) {
             const int within = k % 4 * kStepBytes<true>;
             const uint64_t key_step = keys.at(k / 4 * kKvPanelBytes + within);
-            if constexpr (Q_REGS) Wgmma<T, TILE_N>::run<0>(scores, q + 4 * k, key_step, k > 0);
-            else Wgmma<T, TILE_N>::run<0, 0>(scores, queries.at(k / 4 * kQPanelBytes + within), key_step, k > 0);
+            if constexpr (Q_REGS) Wgmma<T, kGroupKeys>::run<0>(scores, q + 4 * k, key_step, k > 0);
+            else Wgmma<T, kGroupKeys>::run<0, 0>(scores, queries.at(k / 4 * kQPanelBytes + within), key_step, k > 0);
         }
         commit_products();
     }
 
     __device__ __forceinline__ void start_values() {
-        const Descriptor values(shared_base() + kVAt + v_ring.stage * kVBytes, kKvPanelBytes);
+        const Descriptor values(shared_base() + kVAt + v_ring.stage * kVBytes + first_key_of(warp) * kPanelRowBytes,
+                                kKvPanelBytes);
         v_ring.await_full();
         pin(out), pin(weights);
         begin_products();
 #pragma unroll
-        for (int k = 0; k < TILE_N / 16; ++k)
+        for (int k = 0; k < kGroupKeys / 16; ++k)
             Wgmma<T, kOutColumns>::run<1>(out, weights + 4 * k, values.at(k * kStepBytes<false>), true);
         commit_products();
     }
@@ -89,13 +88,15 @@ struct Consumer {
         k_ring.release();
         k_ring.advance();
         if (kSchedule != Schedule::single && step == (Q_REGS ? 0 : tile.blocks - 1)) release_q();
-        const int first_key = (tile.last_block - step) * TILE_N;
-        if (first_key + TILE_N - 1 > least_visible)
+        const int first_key = (tile.last_block - step) * TILE_N + first_key_of(warp);
+        if (first_key + kGroupKeys - 1 > least_visible)
             Softmax::mask(scores, last_visible[0] - first_key, last_visible[1] - first_key);
-        softmax.weigh(scores, p.scale_log2);
+        softmax.weigh(scores, p.scale_log2, step == 0);
         pin(scores);
-        // Waiting here also ends the basic block. Otherwise the assembler hoists the wait for P V above the softmax.
-        if (step + 1 < tile.blocks) k_ring.await_full();
+        // The sums are never negative. A branch on them keeps the assembler from moving the softmax below the wait
+        // for P V, which would undo their overlap.
+        const bool weighed = Pending == 0 || !(softmax.sum[0] + softmax.sum[1] < 0);
+        if (step + 1 < tile.blocks && weighed) k_ring.await_full();
     }
 
     __device__ __forceinline__ void finish_values() {
@@ -130,18 +131,18 @@ struct Consumer {
             if constexpr (kSchedule == Schedule::single) break;
             const Tile next = await_tile(), ending = tile;
             if (next.blocks == 0) break;
-            const float ending_sum[2] = {softmax.sum[0], softmax.sum[1]};
+            const Softmax ended = softmax;
             enter(next);
             start_scores();
             start_values();
             finish_scores<1>(0);
             finish_values();
-            write_tile(p, ending, warp, out, ending_sum);
+            merge_and_write(p, ending, warp, Output(p, ending, warp), whole(out, ended));
         }
         start_values();
+        const Output output(p, tile, warp);
         finish_values();
-        if constexpr (SPLIT_KV > 1) merge_and_write(p, tile, warp, out, softmax);
-        else write_tile(p, tile, warp, out, softmax.sum);
+        merge_and_write(p, tile, warp, output, whole(out, softmax));
     }
 };
 
@@ -156,7 +157,7 @@ extern "C" __global__ void __launch_bounds__(Team::threads, 1)
             Ring<Q_BUFFERS>{shared_base() + kQRingAt}.init(Team::consumer_warps);
             Ring<STAGES>{shared_base() + kKRingAt}.init(Team::consumer_warps);
             Ring<STAGES>{shared_base() + kVRingAt}.init(Team::consumer_warps);
-            if constexpr (SPLIT_KV > 1) Barrier{shared_base() + kPartialsLandedAt}.init(1);
+            if constexpr (SPLIT_KV > 1) Barrier{shared_base() + kLandedAt}.init(1);
             publish_barriers();
         }
         __syncwarp();
@@ -167,6 +168,7 @@ extern "C" __global__ void __launch_bounds__(Team::threads, 1)
         Team::become_producer();
         if (warp == Team::consumer_warps && elected()) produce(q, k, v, p);
     } else {
+        if constexpr (PREFETCH) prefetch_first_tile(p);
         Team::become_consumer();
         named_wait(kReadyBarrier, ready_threads);
         Consumer{p, warp}.run();

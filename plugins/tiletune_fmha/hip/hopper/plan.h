@@ -13,16 +13,23 @@ using T = tt::DTYPE;
 enum class Schedule { single, persistent, dynamic };
 constexpr Schedule kSchedule = Schedule::SCHEDULE;
 
-constexpr int kConsumers = TILE_M / 64;
+// Warpgroups share out a tile's rows, or else each block of its keys.
+constexpr int kConsumers = TILE_M / 64 * KEY_GROUPS, kGroupKeys = TILE_N / KEY_GROUPS;
 using Team = Roles<kConsumers>;
 // The copy engine pads a head with zeros up to whole panels.
 constexpr int kQkPanels = tt::ceil_div(HDIM_Q, kPanel), kVPanels = tt::ceil_div(HDIM_V, kPanel);
 constexpr int kQkSteps = tt::ceil_div(HDIM_Q, 16), kOutColumns = kVPanels * kPanel;
 
 static_assert(TILE_M % 64 == 0, "a warpgroup takes 64 rows");
-static_assert(TILE_N % 16 == 0 && TILE_N <= 256, "a product has at most 256 columns, and P V takes 16 keys a step");
-static_assert(SPLIT_KV == 1 || kSchedule == Schedule::single, "the exchange runs once");
-static_assert(kOutColumns % (8 * SPLIT_KV) == 0, "the blocks of a split share out groups of 8 columns");
+static_assert(KEY_GROUPS == 1 || (KEY_GROUPS == 2 && TILE_M == 64), "the merge is between two warpgroups");
+static_assert(kGroupKeys % 16 == 0 && TILE_N <= 256, "a box has at most 256 rows, and P V takes 16 keys a step");
+static_assert(SPLIT_KV * KEY_GROUPS == 1 || kSchedule == Schedule::single, "an exchange runs once");
+static_assert(kOutColumns % (8 * SPLIT_KV * KEY_GROUPS) == 0, "a merge shares out groups of 8 columns");
+
+constexpr int kReadyBarrier = 1, kMergeBarrier = 2, kFirstTurnBarrier = 3;
+
+__device__ __forceinline__ int first_row_of(int warp) { return 16 * (KEY_GROUPS > 1 ? warp % 4 : warp); }
+__device__ __forceinline__ int first_key_of(int warp) { return KEY_GROUPS > 1 ? warp / 4 * kGroupKeys : 0; }
 
 // Row r of a tile is query `position + r / pack` of head `head + r % pack`. Its key blocks run from `last_block`
 // down, so that the masked ones come first. No `blocks` means no more tiles.
@@ -32,25 +39,36 @@ struct Tile {
     int last_key;
 };
 
-using Piece = Staging<kPanel>;
-constexpr int kShareGroups = kOutColumns / 8 / SPLIT_KV;
 // The last slot carries the rows' maxima and sums.
-using Partials = Exchange<SPLIT_KV, 128 * kConsumers, kShareGroups + 1>;
+using GroupPartials = PairExchange<kOutColumns / 16 + 1>;
+using ClusterPartials = ClusterExchange<SPLIT_KV, 128 * kConsumers, kOutColumns / 8 / KEY_GROUPS / SPLIT_KV + 1>;
 
 // Offsets into shared memory.
 constexpr int kQPanelBytes = TILE_M * kPanelRowBytes, kKvPanelBytes = TILE_N * kPanelRowBytes;
 constexpr int kQBytes = kQkPanels * kQPanelBytes, kKBytes = kQkPanels * kKvPanelBytes;
 constexpr int kVBytes = kVPanels * kKvPanelBytes;
-constexpr int kKAt = Q_BUFFERS * kQBytes, kVAt = kKAt + STAGES * kKBytes, kOutputAt = kVAt + STAGES * kVBytes;
-constexpr int kQRingAt = kOutputAt + (SPLIT_KV > 1 ? Partials::bytes : Team::consumer_warps * Piece::bytes);
+constexpr int kKAt = Q_BUFFERS * kQBytes, kVAt = kKAt + STAGES * kKBytes, kStagingAt = kVAt + STAGES * kVBytes;
+constexpr int kWarpStagingBytes = Staging<kPanel>::bytes;
+constexpr int kPartialsAt = kStagingAt + Team::consumer_warps * kWarpStagingBytes;
+constexpr int kQRingAt = kPartialsAt + ClusterPartials::bytes;
 constexpr int kKRingAt = kQRingAt + Ring<Q_BUFFERS>::bytes, kVRingAt = kKRingAt + Ring<STAGES>::bytes;
-constexpr int kPartialsLandedAt = kVRingAt + Ring<STAGES>::bytes, kTilesAt = kPartialsLandedAt + Barrier::bytes;
+constexpr int kLandedAt = kVRingAt + Ring<STAGES>::bytes, kTilesAt = kLandedAt + Barrier::bytes;
 static_assert(kTilesAt + Q_BUFFERS * sizeof(Tile) <= SHARED_BYTES, "the runner's sum differs");
+static_assert(KEY_GROUPS == 1 || GroupPartials::bytes <= kStagingAt - kKAt, "the merge reuses K's and V's buffers");
+
+// [batch, head, position, dim], with strides in elements.
+struct View {
+    T* data;
+    int64_t batch_stride, head_stride, row_stride;
+
+    __device__ __forceinline__ T* row(int batch, int head, int position) const {
+        return data + batch * batch_stride + head * head_stride + position * row_stride;
+    }
+};
 
 struct Arguments {
-    T* o;
+    View q, k, v, o;
     unsigned* tiles_taken;
-    int64_t o_batch_stride, o_head_stride, o_row_stride;
     float scale_log2;
     // Query i sees key j if j <= i + diagonal.
     int seqlen_q, seqlen_k, diagonal;

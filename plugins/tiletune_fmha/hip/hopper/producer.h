@@ -54,3 +54,21 @@ __device__ __forceinline__ void produce(const TensorMap& q, const TensorMap& k, 
     posted_tile(q_ring.stage).blocks = 0;
     q_ring.full().arrive();
 }
+
+// The consumers have nothing to do until the first tile lands, so they start its lines on their way from memory.
+__device__ __forceinline__ void prefetch_first_tile(const Arguments& p) {
+    const Tile tile = tile_of(p, blockIdx.x / SPLIT_KV);
+    const auto prefetch_row = [&](const View& view, int head, int position, int panels) {
+        const T* row = view.row(tile.batch, head, position);
+#pragma unroll
+        for (int panel = 0; panel < panels; ++panel) prefetch_line(row + panel * kPanel);
+    };
+    int head = threadIdx.x;
+    const int offset = p.pack.take(head), key = tile.last_block * TILE_N + threadIdx.x;
+    if (offset < p.tile_positions && tile.position + offset < p.seqlen_q)
+        prefetch_row(p.q, tile.head + head, tile.position + offset, kQkPanels);
+    if (threadIdx.x < TILE_N && key < p.seqlen_k) {
+        prefetch_row(p.k, p.group.quotient(tile.head), key, kQkPanels);
+        if (PREFETCH > 1) prefetch_row(p.v, p.group.quotient(tile.head), key, kVPanels);
+    }
+}

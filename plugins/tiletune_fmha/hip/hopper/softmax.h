@@ -2,7 +2,7 @@
 #pragma once
 #include "plan.h"
 
-using Scores = float[TILE_N / 2];
+using Scores = float[kGroupKeys / 2];
 using Weighted = float[kOutColumns / 2];
 
 // Which of the thread's two rows holds element i of an accumulator.
@@ -15,6 +15,7 @@ struct Softmax {
     static constexpr float slack = 8;
 
     float maximum[2], sum[2], correction[2];
+    // The same across a warp: whether `correction` is still to be applied to the output.
     bool moved;
 
     __device__ __forceinline__ void reset() {
@@ -22,33 +23,20 @@ struct Softmax {
         sum[0] = sum[1] = 0;
     }
 
-    // `visible` is each row's last visible column of this block.
+    // `visible` is each row's last visible column of these scores.
     static __device__ __forceinline__ void mask(Scores& scores, int visible_0, int visible_1) {
         const int own = threadIdx.x % 4 * 2, visible[2] = {visible_0 - own, visible_1 - own};
 #pragma unroll
-        for (int i = 0; i < TILE_N / 2; ++i)
+        for (int i = 0; i < kGroupKeys / 2; ++i)
             if (i / 4 * 8 + i % 2 > visible[row_of(i)]) scores[i] = -__int_as_float(0x7F800000);
     }
 
     // Turns scores into weights.
-    __device__ __forceinline__ void weigh(Scores& scores, float scale) {
-        // Two chains for each row halve the latency.
-        float most[4] = {scores[0], scores[1], scores[2], scores[3]};
+    __device__ __forceinline__ void weigh(Scores& scores, float scale, bool first) {
+        moved = first || !LAZY_RESCALE || any_lane(may_outgrow(scores, scale));
+        if (moved) raise_maximum(scores, scale);
 #pragma unroll
-        for (int i = 4; i < TILE_N / 2; ++i) most[i % 4] = fmaxf(most[i % 4], scores[i]);
-        moved = false;
-#pragma unroll
-        for (int row = 0; row < 2; ++row) {
-            const float seen = quad_max(fmaxf(most[2 * row], most[2 * row + 1])) * scale;
-            const bool grows = seen > maximum[row] + (LAZY_RESCALE ? slack : 0);
-            const float updated = grows ? seen : maximum[row];
-            correction[row] = tt::hopper::exp2(maximum[row] - updated);
-            maximum[row] = updated;
-            sum[row] *= correction[row];
-            moved |= grows;
-        }
-#pragma unroll
-        for (int i = 0; i < TILE_N / 2; ++i) {
+        for (int i = 0; i < kGroupKeys / 2; ++i) {
             scores[i] = tt::hopper::exp2(fmaf(scores[i], scale, -maximum[row_of(i)]));
             sum[row_of(i)] += scores[i];
         }
@@ -56,11 +44,31 @@ struct Softmax {
 
     // Brings the earlier blocks' products to the new maximum.
     __device__ __forceinline__ void rescale(Weighted& out) const {
-        if (LAZY_RESCALE && !any_lane(moved)) return;
+        if (!moved) return;
 #pragma unroll
         for (int i = 0; i < kOutColumns / 2; ++i) out[i] *= correction[row_of(i)];
     }
-};
 
-// A row that saw no key has no weight, and gives zeros.
-__device__ __forceinline__ float normaliser(float total) { return total > 0 ? reciprocal(total) : 0; }
+private:
+    __device__ __forceinline__ bool may_outgrow(const Scores& scores, float scale) const {
+        float bound[2] = {0, 0};
+#pragma unroll
+        for (int i = 0; i < kGroupKeys / 2; i += 2)
+            bound[row_of(i)] = max_above_zero(bound[row_of(i)], scores[i], scores[i + 1]);
+        return fmaxf(fmaf(bound[0], scale, -maximum[0]), fmaf(bound[1], scale, -maximum[1])) > slack;
+    }
+
+    __device__ __forceinline__ void raise_maximum(const Scores& scores, float scale) {
+        // Two chains for each row halve the latency.
+        float most[4] = {scores[0], scores[1], scores[2], scores[3]};
+#pragma unroll
+        for (int i = 4; i < kGroupKeys / 2; ++i) most[i % 4] = fmaxf(most[i % 4], scores[i]);
+#pragma unroll
+        for (int row = 0; row < 2; ++row) {
+            const float raised = fmaxf(maximum[row], quad_max(fmaxf(most[2 * row], most[2 * row + 1])) * scale);
+            correction[row] = tt::hopper::exp2(maximum[row] - raised);
+            maximum[row] = raised;
+            sum[row] *= correction[row];
+        }
+    }
+};

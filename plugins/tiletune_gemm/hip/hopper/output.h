@@ -111,7 +111,7 @@ __device__ __forceinline__ void reduce_and_write(const Arguments& p, const Accum
     if (threadIdx.x == 0) partials.open(kStoringWarps);
     float own[kBands][4 * groups];
 #pragma unroll
-    for (int band = 0; band < kBands; ++band) partials.scatter(sums[band], own[band], band * groups);
+    for (int band = 0; band < kBands; ++band) scatter(partials, sums[band], own[band], band * groups);
     const Window window(p, tile);
     partials.await();
     const int lane = threadIdx.x % 32;

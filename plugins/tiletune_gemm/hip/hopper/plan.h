@@ -27,7 +27,7 @@ static_assert(kSharers == 1 || SPLIT_K == 1, "a cluster either shares operands o
 static_assert(TILE_N % (8 * SPLIT_K) == 0, "the blocks of a split share out groups of 8 columns");
 
 using Piece = Staging<kPieceColumns>;
-using Partials = Exchange<SPLIT_K, 32 * kStoringWarps, kBands * TILE_N / 8 / SPLIT_K>;
+using Partials = ClusterExchange<SPLIT_K, 32 * kStoringWarps, kBands * TILE_N / 8 / SPLIT_K>;
 
 // Offsets into shared memory.
 constexpr int kAStageBytes = TILE_M * TILE_K * 2, kBStageBytes = TILE_N * TILE_K * 2;
