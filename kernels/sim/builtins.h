@@ -13,12 +13,11 @@ TT_BUILTIN void meet(Operation operation, void* a = nullptr, void* b = nullptr, 
     tt_sim_meet(tt_sim_place(), operation, a, b, c);
 }
 
-// `__shared__ alignas(16) T x` is legal HIP, but no standard attribute may follow `thread_local`.
-template <class T> constexpr unsigned alignment() { return alignof(T); }
-template <auto Bytes> constexpr unsigned alignment() { return Bytes; }
-#define alignas(...) __attribute__((aligned(::tt_sim::alignment<__VA_ARGS__>())))
-
 }  // namespace tt_sim
+
+// `__shared__ alignas(16) T x` is legal HIP, but only GNU attributes may follow `thread_local`. Those take no types.
+#define alignas(...) \
+    __attribute__((aligned([] { struct Probe { _Alignas(__VA_ARGS__) char byte; }; return alignof(Probe); }())))
 
 #include <sim/builtins_lanes.h>
 #include <sim/builtins_matrix.h>

@@ -1,6 +1,7 @@
 """The simulator turns races into wrong results, and what would hang or corrupt a GPU into errors."""
 
 import ctypes
+import multiprocessing
 import subprocess
 import sys
 from ctypes import c_bool, c_int
@@ -168,3 +169,14 @@ def test_describing_it_needs_no_compiler():
     script = "import sys; sys.modules['ziglang'] = None; from tiletune.device.simulator import describe"
     script += "; print(describe('gfx950').id)"
     assert subprocess.run([sys.executable, "-c", script], capture_output=True, text=True).stdout == "sim:gfx950\n"
+
+
+@pytest.mark.filterwarnings("ignore:.*fork:DeprecationWarning")
+def test_works_in_a_forked_child():
+    program = hazards()
+    program.run("leave_early", c_int(64), grid=(1, 9))
+    child = multiprocessing.get_context("fork").Process(target=program.run, args=("leave_early", c_int(64)))
+    child.start()
+    child.join(60)
+    child.kill()
+    assert child.exitcode == 0

@@ -2,6 +2,7 @@
 
 import ctypes
 import mmap
+import os
 import threading
 from concurrent.futures import ThreadPoolExecutor, wait
 from contextlib import suppress
@@ -99,3 +100,8 @@ class Runtime:
 @cache
 def runtime() -> Runtime:
     return Runtime()
+
+
+# A forked child has none of the pool's threads, and would wait for them for ever.
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=runtime.cache_clear)

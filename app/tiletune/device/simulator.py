@@ -131,7 +131,8 @@ class SimulatedModule:
     def __init__(self, simulator: Simulator, binary: Binary) -> None:
         self._simulator = simulator
         self._binary = binary
-        self._runtime = runtime()
+        # The kernel's library needs the runtime's symbols as it loads.
+        runtime()
         try:
             lds = {symbol.name: symbol for symbol in elf.symbols(binary.path.read_bytes()) if symbol.thread_local}
             self._library: ctypes.CDLL | None = ctypes.CDLL(str(binary.path))
@@ -167,7 +168,7 @@ class SimulatedModule:
 
         def run() -> None:
             self._loaded()
-            self._runtime.run(launch.entry, job)
+            runtime().run(launch.entry, job)
 
         return lambda stream: self._simulator.submit(run)
 

@@ -1,7 +1,7 @@
 // Small kernels, each with a switch that leaves out what makes it right.
 
 __global__ void pass_to_next_wave(float* x, bool barrier) {
-    __shared__ float lds[128];
+    __shared__ alignas(float4) float lds[128];
     int i = threadIdx.x;
     lds[i] = x[blockIdx.x * 128 + i];
     if (barrier) __syncthreads();
@@ -40,7 +40,7 @@ __global__ void write_dynamic_lds(int index) {
 // Copies two rows over zeros, lets `in_flight` of the copies stay unfinished, and reads both rows backwards.
 __global__ void copy_rows(const float* x, float* out, int in_flight) {
     constexpr int width = BYTES / 4, row_size = 64 * width, other_counters = 0xf70;
-    __shared__ float lds[2][row_size];
+    __shared__ alignas(BYTES > 4 ? 16 : 4) float lds[2][row_size];
     int i = threadIdx.x;
     for (int j = i; j < row_size; j += 64) lds[0][j] = lds[1][j] = 0;
     __syncthreads();

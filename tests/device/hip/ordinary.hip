@@ -28,7 +28,7 @@ __constant__ float weights[2] = {3, 5};
 
 extern "C" __global__ __launch_bounds__(128, 2) void shared_memory(float* __restrict__ x) {
     extern __shared__ __align__(16) unsigned char bytes[];
-    __shared__ alignas(16) int ranks[128];
+    alignas(16) __shared__ int ranks[128];
     float* doubled = reinterpret_cast<float*>(bytes);
     int i = threadIdx.x;
     assert(i < 128);
