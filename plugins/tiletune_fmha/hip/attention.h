@@ -20,6 +20,12 @@ struct Geometry {
     float scale_log2;
 };
 
+// The reads above all start before what follows. Each make of compiler heeds one of the two.
+TT_INLINE void reads_first() {
+    tt::wave_barrier();
+    tt::schedule_fence();
+}
+
 // The `Rows` queries and `Cols` output columns of this block. The flags say which edges are checked.
 template <int Rows, int Cols, bool PadQueries, bool PadKeys, bool PadHeadQ, bool PadHeadV> struct Task {
     // `q` and `o` start at the block's first query, and `v` and `o` at its first column.

@@ -18,12 +18,18 @@ using Weights = tt::OperandA<OutputMma, wave_rows, TILE_N0>;
 using Output = tt::Accumulator<OutputMma, wave_rows, TILE_N1>;
 using Values = Slices::Values;
 
+// A warp tile of several fragments is one step: the compiler may not take it apart into smaller ones.
+template <class Op> TT_INLINE void keep_together() {
+    if constexpr (Op::n > Op::B::rows || Op::k > Op::B::cols) reads_first();
+}
+
 TT_INLINE void add_scores(Scores& scores, const Queries& queries, int slice, void* buffer) {
     TT_UNROLL for (int k = 0; k < TILE_K0; k += WARP_K0) {
         const auto step = queries.step(slice * TILE_K0 + k);
         TT_UNROLL for (int key = 0; key < TILE_N0; key += WARP_N0) {
             tt::OperandB<ScoreMma> keys;
             KeySlice::in(buffer).read(keys, key, k);
+            keep_together<ScoreMma>();
             tt::mma<ScoreMma>(scores, step, keys, key);
         }
     }
@@ -34,6 +40,7 @@ TT_INLINE void add_output(Output& output, const Weights& weights, int slice, voi
         TT_UNROLL for (int col = 0; col < TILE_N1; col += Values::Operand::rows) {
             Values::Operand values;
             Values::read(values, buffer, key, col);
+            keep_together<OutputMma>();
             tt::mma<OutputMma>(output, tt::columns<WARP_K1>(weights, slice * TILE_K1 + key), values, col);
         }
 }

@@ -28,7 +28,7 @@ TT_INLINE Scores scores_at(const WaveTask& task, const Queries& preloaded, int k
     KeyTile whole;
     if constexpr (!FUSE_K) {
         whole = tt::read_tile<KeyTile>(view);
-        tt::schedule_fence();
+        reads_first();
     }
     Scores scores{};
     const auto add_step = [&](int k) {

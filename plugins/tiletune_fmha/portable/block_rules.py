@@ -20,8 +20,7 @@ _MULTIPLES = (
 )
 # A wave's tiles are unrolled in full. Past this many registers a lane they only spill, and take minutes to compile.
 _MAX_TILE_REGISTERS = 768
-# Threads that one compute unit keeps resident. RDNA's unit is a workgroup processor.
-_UNIT_THREADS = {"sm_86": 1536, "sm_89": 1536, "sm_120": 1536}
+_UNIT_SIMDS = 4
 
 
 def buffers(arch: Arch, config: PortableLevers) -> int:
@@ -120,8 +119,7 @@ def _capacity(arch: Arch, config: PortableLevers) -> Iterator[Violation]:
 
 
 def _residency(arch: Arch, blocks: int, threads: int, needed: int) -> Iterator[Violation]:
-    unit_threads = _UNIT_THREADS.get(arch.name, 2048)
-    unit_bytes = arch.shared_bytes * (2 if "wmma" in arch.features else 1)
+    unit_threads, unit_bytes = _UNIT_SIMDS * arch.simd_waves * arch.wave_size, arch.unit_shared_bytes
     if blocks * threads > unit_threads or blocks * needed > unit_bytes:
         yield Violation(
             f"block_per_cu={blocks} needs {blocks * threads} threads and {size_text(blocks * needed)} of LDS; "

@@ -57,7 +57,7 @@ class PortableLevers(CommonLevers):
 
     block_per_cu = Lever(
         -1,
-        "Blocks that must fit in the registers of one compute unit. -1 leaves it to the compiler.",
+        "Cap the registers so that at least this many blocks fit a compute unit. -1 sets no cap.",
         values=(-1, 1, 2, 3, 4),
         minimum=-1,
         group="Pipeline",

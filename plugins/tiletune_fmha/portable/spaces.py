@@ -1,6 +1,6 @@
 """The configs that are worth trying."""
 
-from tiletune.sdk import Arch, Grid, Space
+from tiletune.sdk import Arch, Grid, Space, ceil_div
 from tiletune_fmha.levers import BLOCK_PIPELINES
 from tiletune_fmha.problem import FmhaProblem
 
@@ -26,6 +26,8 @@ def portable(arch: Arch, problem: FmhaProblem) -> Space:
     """Waves of 16 or 32 rows, which is what the registers hold. RDNA adds the pipelines that were written for it."""
     depths = (32, 64) if problem.hdim_q > 32 else (32,)
     wave_rows = (16,) if arch.family == "rdna3" and problem.hdim_v > 64 else (16, 32)
+    # A head of up to 128 is never worth splitting among blocks. A wider one is split as the registers demand.
+    whole_head = {"tile_n1": ceil_div(problem.hdim_v, 32) * 32} if problem.hdim_v <= 128 else {}
     blocks = [
         Grid.of(
             pipeline=block_pipelines(arch),
@@ -34,6 +36,7 @@ def portable(arch: Arch, problem: FmhaProblem) -> Space:
             tile_n0=(32, 64, 128),
             tile_k0=depths,
             tile_k1=(32, 64),
+            **whole_head,
         )
         for rows in wave_rows
         for waves in (2, 4, 8)
