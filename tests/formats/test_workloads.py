@@ -42,6 +42,7 @@ SAVED = {
     "title": "Sizes m, n and k\nexported on Monday,,\n\n" + CLEAN,
     "comments": "# m, n, k\n" + CLEAN + "# 5,5,5,fp16,1\n",
     "grouped": CLEAN.replace("4096", '"4,096"').replace("8192", "8 192"),
+    "terminal codes": CLEAN.replace("bf16", "\x1b[32mbf16\x1b[0m\0"),
     "floats": CLEAN.replace("4096", "4096.0").replace("8192", "8.192e3"),
     "decimal commas": CLEAN.replace(",", ";").replace("4096", "4096,00"),
     "torch names": CLEAN.replace("bf16", "torch.bfloat16").replace("fp16", "Half"),
@@ -96,6 +97,10 @@ def test_rows_that_cannot_run_are_listed_with_their_lines(read):
     assert "no fp8 kernels" in reading.skipped[0].reason
     assert list(map(str, reading.simplified)) == ["line 6: Runs without bias."]
     assert reading.notes == ("Columns not used: speed.",)
+
+
+def test_an_empty_dtype_is_never_filled_in_silently(read):
+    assert read("m,n,k,dtype\n1,1,1,bf16\n2,2,2,\n").notes == ("Rows with no dtype are fp16.",)
 
 
 def test_a_file_of_nothing_but_skipped_rows_can_still_be_listed(read):

@@ -48,4 +48,6 @@ def _values(axis: Node) -> Sequence[object]:
     values = axis.value if isinstance(axis.value, list) else [axis.value]
     if not 0 < len(values) <= MAX_AXIS_VALUES:
         raise axis.error(f"must have from 1 to {MAX_AXIS_VALUES:,} values, not {len(values):,}")
-    return values
+    if None in values:
+        raise axis.error("has a null among its values")
+    return [tidy(value) if isinstance(value, str) else value for value in values]

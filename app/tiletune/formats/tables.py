@@ -104,4 +104,4 @@ def _swallowed_rows(cell: str, header: Header) -> bool:
 def _holds_no_data(cells: list[str]) -> bool:
     """An empty row, a comment, or the rule under a Markdown header."""
     text = "".join(cells)
-    return not text.strip("-:=+\x1a\0") or re.match(r"#(?![A-Z/0]+[!?A])", text) is not None
+    return not text.strip("-:=+") or re.match(r"#(?![A-Z/0]+[!?A])", text) is not None

@@ -7,6 +7,7 @@ from decimal import Decimal
 _FLAGS = dict.fromkeys(("true", "yes", "y", "t", "on", "1", "1.0", "wahr", "vrai", "verdadero"), True)
 _FLAGS |= dict.fromkeys(("false", "no", "n", "f", "off", "0", "0.0", "falsch", "faux", "falso"), False)
 
+_UNSEEN = re.compile(r"\x1b\[[0-9;]*[A-Za-z]|[\x00\x1a]")
 _LONGEST_NUMBER = 40
 _AMBIGUOUS = re.compile(r"[1-9][0-9]{0,2}\.[0-9]{3}")
 _GROUPED = re.compile(r"([1-9][0-9]{0,2}([,. '\u2019_])[0-9]{3}(?:\2[0-9]{3})*)(?:(?!\2)[.,]0*)?")
@@ -15,7 +16,9 @@ _SCIENTIFIC = re.compile(r"[0-9](?:[.,]([0-9]+))?[eE]\+?([0-9]{1,2})")
 
 
 def tidy(text: str) -> str:
-    """`text` without the spaces, invisible marks and full-width forms that editors bring."""
+    """`text` without the spaces, invisible marks, colours and full-width forms that editors and terminals bring."""
+    if not text.isprintable():
+        text = _UNSEEN.sub("", text)
     if not text.isascii():
         text = "".join(c for c in unicodedata.normalize("NFKC", text) if unicodedata.category(c) != "Cf")
     return text.strip()

@@ -10,7 +10,6 @@ from tiletune_gemm.formats import blas
 _PROGRAM = "hipblaslt-bench"
 _COMMAND = rf"{_PROGRAM}(?:\.exe)?(?=\s+(?:\\\s+)?-)"
 _SHORT = {"sizem": "m", "sizen": "n", "sizek": "k", "r": "precision", "f": "function"}
-_COLOUR = re.compile(r"\x1b\[[0-9;]*[A-Za-z]")
 _FLAG = re.compile(r"--?([A-Za-z]\w*)(?:=(.*))?")
 # What `sort | uniq -c` puts in front of a line.
 _COUNTED = re.compile(r" *([0-9]{1,15}) (?:\S*/)?")
@@ -95,7 +94,7 @@ def _command_lines(document: interchange.Document) -> Iterator[tuple[int, str]]:
 def _command(text: str) -> interchange.Shape | interchange.Skip:
     arguments: dict[str, str] = {}
     name = ""
-    for word in cells.tidy(_COLOUR.sub("", text)).split():
+    for word in cells.tidy(text).split():
         if flag := _FLAG.fullmatch(word):
             name = _plain_name(flag[1])
             name = _SHORT.get(name, name)

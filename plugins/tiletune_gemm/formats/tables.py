@@ -1,7 +1,6 @@
 """Tables of GEMM problems: people's own, AITER's, and what the BLAS benchmarks print."""
 
 from collections.abc import Iterator
-from dataclasses import replace
 
 from tiletune.sdk import Scalar, cells, interchange
 from tiletune_gemm.formats import blas
@@ -55,12 +54,12 @@ class GemmTable:
             yield f"The columns transA and transB mark a table of BLAS calls. {blas.NOTE}"
             yield from document.read_table(_COLUMN_MAJOR, _blas_row)
         else:
-            yield from document.read_table(_ROW_MAJOR, _row)
-            if not document.has_table(replace(_ROW_MAJOR, required=[*_ROW_MAJOR.required, _TYPES])):
-                yield "The table has no column dtype, so its problems are fp16."
+            notes: dict[str, None] = {}
+            yield from document.read_table(_ROW_MAJOR, lambda row: _row(row, notes))
+            yield from notes
 
 
-def _row(row: interchange.Row) -> interchange.Finding:
+def _row(row: interchange.Row, notes: dict[str, None]) -> interchange.Finding:
     problem: dict[str, Scalar] = {name: row.integer(name) for name in "mnk"}
     problem["batch"] = row.integer("batch", 1)
     types = [dtype_name(row.word(column)) for column in _TYPES if column in row]
@@ -68,6 +67,8 @@ def _row(row: interchange.Row) -> interchange.Finding:
         return interchange.Skip(row.line, reason)
     if types:
         problem["dtype"] = types[0]
+    else:
+        notes["Rows with no dtype are fp16."] = None
     if "layout" in row:
         problem["layout"] = row.word("layout")
     return interchange.Shape(row.line, problem, simplified=[what for name, what in _DROPPED.items() if row.flag(name)])

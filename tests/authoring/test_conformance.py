@@ -1,0 +1,104 @@
+import json
+import tomllib
+
+import numpy as np
+import pytest
+
+import tiletune
+from tiletune.authoring import assert_conforms
+from tiletune.authoring.conformance import Suite
+from tiletune.authoring.scaffold import new_plugin
+from tiletune.cli import main
+from tiletune.errors import InputError
+from tiletune.plugins import Catalog, plugin_dir
+
+SIMULATOR = "sim:gfx942"
+
+
+@pytest.fixture
+def edit(catalog):
+    """Makes the plugin `swish` in the user's directory, and changes its files."""
+    package = new_plugin("swish", plugin_dir(), catalog) / "tiletune_swish"
+
+    def edit(name, old, new):
+        text = (package / name).read_text()
+        assert old in text
+        (package / name).write_text(text.replace(old, new))
+        return Suite("swish", Catalog.load(), SIMULATOR, ["gfx942", "sm_90a"])
+
+    return edit
+
+
+def test_a_new_plugin_is_a_package_that_conforms(tmp_path, monkeypatch, capsys):
+    monkeypatch.chdir(tmp_path)
+    assert main(["plugin", "new", "My-op"]) == 0
+    project = tomllib.loads((tmp_path / "My-op" / "pyproject.toml").read_text())["project"]
+    assert project["entry-points"] == {"tiletune": {"My-op": "tiletune_my_op"}}
+    assert len((tmp_path / "My-op" / "tiletune_my_op" / "__init__.py").read_text().splitlines()) < 100
+    capsys.readouterr()
+    assert main(["plugin", "check", "./My-op", "--device", SIMULATOR, "--arch", "gfx1201", "--json"]) == 0
+    checks = json.loads(capsys.readouterr().out)["checks"]
+    assert [check["name"] for check in checks] == ["configs", "tolerance", "builds", "edges", "levers", "editor"]
+    assert "My-op" not in Catalog.load().operators
+
+
+@pytest.mark.parametrize("name", ["", "../up", "a b", "2fast", "größe", "gemm", "GEMM", "x_", "there"])
+def test_a_bad_or_taken_name_writes_nothing(tmp_path, catalog, name):
+    (tmp_path / "there").mkdir()
+    with pytest.raises(InputError):
+        new_plugin(name, tmp_path, catalog)
+    assert [path.name for path in tmp_path.rglob("*")] == ["there"]
+
+
+def test_an_edit_is_built_anew_and_errors_point_at_the_authors_line(edit, capsys):
+    def run():
+        main(["run", "swish", "--problem", "n=100", "--device", SIMULATOR, "--json"])
+        return json.loads(capsys.readouterr().out)["results"][0]
+
+    assert run()["status"] == "ok"
+    x = np.array([-1, 0, 2], np.float32)
+    np.testing.assert_allclose(tiletune.kernel("swish", device=SIMULATOR)(x), x / (1 + np.exp(-x)), rtol=1e-5)
+    edit("kernel.hip", "1.0f +", "2.0f +")
+    assert run()["status"] == "wrong"
+    suite = edit("kernel.hip", "2.0f +", "undeclared +")
+    assert "kernel.hip:14" in run()["message"]
+    assert [fault.split(":")[0] for fault in suite.builds()[0]] == ["gfx942", "sm_90a"]
+
+
+def test_a_kernel_that_forgets_its_last_block_fails_on_edge_sizes(edit):
+    edit("__init__.py", "[1000, 4096]", "[4096]")
+    faults, _ = edit("kernel.hip", "i < n", "i < n / 2 * 2").edges()
+    assert any(fault.startswith("wrong on n=4097") for fault in faults)
+    assert not any("n=4096" in fault for fault in faults)
+
+
+def test_a_lever_that_changes_nothing_is_reported(edit):
+    edit("__init__.py", "    unroll = ", '    idle = sdk.Lever(1, "", values=(1, 2))\n    unroll = ')
+    edit("__init__.py", "    unroll = ", '    fast = sdk.Lever(False, "")\n    unroll = ')
+    edit("kernel.hip", "expf(-value)", "(FAST ? expf(-value) : 1.0f / expf(value))")
+    faults, _ = edit("__init__.py", '{"DTYPE"', '{"IDLE": config.idle, "FAST": config.fast, "DTYPE"').levers()
+    assert [fault.split(":")[0] for fault in faults] == ["The lever idle changes nothing"]
+
+
+def test_a_check_that_would_pass_zeros_is_reported(edit):
+    faults, _ = edit("__init__.py", "np.exp(-x)))", "np.exp(-x)), scale=1e5)").tolerance()
+    assert "an output y of all zeros would pass" in faults[0]
+
+
+def test_a_config_that_changes_as_text_is_reported(edit):
+    suite = edit("__init__.py", "    unroll = ", '    mode = sdk.Lever("a ", "")\n    unroll = ')
+    assert "changes as text" in suite.configs()[0][0]
+
+
+def test_the_helper_fails_for_an_editor_that_raises(edit):
+    pytest.importorskip("PySide6")
+    edit(
+        "__init__.py", "    def suites", "    def editor(self):\n        raise KeyError('no editor')\n\n    def suites"
+    )
+    with pytest.raises(AssertionError, match=r"(?s)editor: .*no editor"):
+        assert_conforms("swish", device=SIMULATOR, archs=["gfx942"])
+
+
+@pytest.mark.parametrize("operator", ["gemm", "fmha"])
+def test_the_built_in_operators_conform(operator):
+    assert_conforms(operator, device=SIMULATOR, archs=["gfx942", "gfx1151", "sm_90a"])

@@ -1,0 +1,22 @@
+import json
+
+from tiletune.cli import main
+
+
+def test_shapes_lists_problems_and_skipped_rows(tmp_path, capsys):
+    (path := tmp_path / "a.csv").write_text("M,N,K,dtype\n1,2,3,bf16\n1,2,3,[red]fp8\n1,2,3,bf16\n")
+    assert main(["shapes", "gemm", str(path), "--json", "--out", str(tmp_path / "b.csv")]) == 0
+    listed = json.loads(capsys.readouterr().out)
+    assert listed["problems"] == [{"m": 1, "n": 2, "k": 3, "batch": 1, "dtype": "bf16", "layout": "rcr", "count": 2}]
+    assert [row["line"] for row in listed["skipped"]] == [3]
+    assert (tmp_path / "b.csv").read_text() == "m,n,k,batch,dtype,layout,count\n1,2,3,1,bf16,rcr,2\n"
+    assert main(["shapes", "gemm", str(path)]) == 0
+    assert "skipped line 3: GEMM has no [red]fp8 kernels" in capsys.readouterr().out
+
+
+def test_a_broken_file_changes_nothing(tmp_path, capsys):
+    (path := tmp_path / "a.csv").write_text("m,n,k\n1,2,x\n")
+    (out := tmp_path / "b.csv").write_text("kept")
+    assert main(["shapes", "gemm", str(path), "--out", str(out)]) == 2
+    assert "a.csv, line 2: k must be a whole number" in capsys.readouterr().err
+    assert out.read_text() == "kept"
