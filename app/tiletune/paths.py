@@ -20,6 +20,7 @@ def _shipped(name: str) -> Path:
 
 KERNELS = _shipped("kernels")
 RESOURCES = _shipped("resources")
+PACKAGING = _shipped("packaging")
 
 
 def _user_dir(name: str, usual: Path) -> Path:

@@ -5,7 +5,7 @@ from typing import Annotated
 import typer
 
 import tiletune
-from tiletune.cli import build, devices, plugin, registry, results, shapes, studies, worker
+from tiletune.cli import build, devices, launcher, plugin, registry, results, shapes, studies, worker
 
 app = typer.Typer(
     add_completion=False,
@@ -42,6 +42,7 @@ app.command()(build.build)
 app.command()(shapes.shapes)
 app.add_typer(registry.app, name="registry")
 app.add_typer(plugin.app, name="plugin")
+app.command()(launcher.launcher)
 app.command()(results.compare)
 app.command()(results.analysis)
 app.command()(results.history)
