@@ -31,7 +31,7 @@ from tiletune.model.inputs import Inputs, core_count
 from tiletune.model.operator import TIMED_CASE
 from tiletune.model.registry import Entry, Registry
 from tiletune.model.tensor import DTYPES
-from tiletune.model.values import Config, Problem
+from tiletune.model.values import Config, Problem, Values
 from tiletune.plugins import Catalog
 
 _SAMPLED_POINTS = 50
@@ -89,7 +89,7 @@ class Suite:
         entries = []
         for arch in self._archs:
             presets = [operator.config_type.parse(preset.config) for preset in operator.presets().values()]
-            completed = [rules.complete(operator, arch, problem, given) for given in ({}, *presets)]
+            completed = [rules.complete(operator, arch, problem, given) for given in (Values(), *presets)]
             for config in [*completed, *self._sampled(arch, problem)]:
                 if operator.config_type.parse(str(config)) != config:
                     faults.append(f"The config {config} changes as text. Is a value of another type than its default?")

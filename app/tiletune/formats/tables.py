@@ -5,10 +5,14 @@ import re
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from itertools import islice
+from typing import TYPE_CHECKING
 
 from tiletune.errors import InputError
 from tiletune.model.cells import plain_name, quoted, tidy
 from tiletune.model.interchange import Columns, Document, Finding, Row, Shape, Skip
+
+if TYPE_CHECKING:
+    from _csv import Reader
 
 _SEPARATORS = ",\t;| "
 _HEADER_WITHIN_LINES = 200
@@ -23,7 +27,7 @@ class Header:
     positions: dict[str, int]
 
 
-def _records(lines: Iterable[str], separator: str) -> "csv._reader":
+def _records(lines: Iterable[str], separator: str) -> "Reader":
     if separator == " ":
         lines = (line.replace("\t", " ").strip() for line in lines)
     return csv.reader(lines, delimiter=separator, skipinitialspace=True)

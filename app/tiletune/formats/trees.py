@@ -89,7 +89,7 @@ def parse_yaml(text: str, origin: str) -> Any:
     value: Any
     try:
         for event in yaml.parse(text, getattr(yaml, "CBaseLoader", yaml.BaseLoader)):
-            line = event.start_mark.line + 1
+            line = event.start_mark.line + 1 if event.start_mark else line
             if isinstance(event, yaml.ScalarEvent):
                 value = None if not event.style and event.value in ("", "~", "null") else event.value
                 anchors[event.anchor] = value, 1

@@ -179,7 +179,7 @@ def _check_length(node: Node, length: int) -> None:
 
 
 def _unread(root: Node) -> list[str]:
-    known = {"tile_config": _TILE_KEYS.values(), "trait_config": _TRAITS.keys()}
+    known = {"tile_config": list(_TILE_KEYS.values()), "trait_config": list(_TRAITS)}
     keys = [f"{part}.{key}" for part in known for key in root[part].object() if key.strip().lower() not in known[part]]
     return [f"Keys not used: {', '.join(keys)}."] if keys else []
 
