@@ -19,6 +19,7 @@ from tiletune.model.space import Grid, Space
 from tiletune.model.tensor import DTYPE_ALIASES, DTYPES, Array, Tensor, Tolerance
 from tiletune.model.transformer import Transformer
 from tiletune.model.values import Config, Key, Lever, Problem, Scalar, Values
+from tiletune.shipped import measured_routes
 
 __all__ = [
     "API_VERSION",
@@ -70,6 +71,7 @@ __all__ = [
     "hookimpl",
     "in_parallel",
     "interchange",
+    "measured_routes",
     "rules",
     "size_text",
 ]

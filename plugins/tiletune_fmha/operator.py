@@ -1,15 +1,31 @@
 """The FMHA operator: its parts, put together."""
 
 from collections.abc import Callable, Mapping, Sequence
+from pathlib import Path
 from typing import Any
 
-from tiletune.sdk import Array, Binding, Example, Expected, InputError, Inputs, PipelinedOperator, Tensor, Work
+from tiletune.sdk import (
+    Arch,
+    Array,
+    Binding,
+    Example,
+    Expected,
+    InputError,
+    Inputs,
+    PipelinedOperator,
+    Tensor,
+    Values,
+    Work,
+    measured_routes,
+)
 from tiletune_fmha import binding, reference
 from tiletune_fmha.examples import EXAMPLES
 from tiletune_fmha.hopper import HopperFamily, HopperLevers
 from tiletune_fmha.portable import BlockFamily, PortableLevers, WaveFamily
 from tiletune_fmha.problem import FmhaProblem
 from tiletune_fmha.suites import SUITES
+
+_H100 = Path(__file__).parent / "registries" / "h100.json"
 
 
 class FmhaConfig(HopperLevers, PortableLevers):
@@ -24,6 +40,12 @@ class Fmha(PipelinedOperator[FmhaProblem, FmhaConfig]):
     families = (HopperFamily(), BlockFamily(), WaveFamily())
     extra_cases = ("peaked",)
     strided_outputs = True
+
+    def registries(self) -> Mapping[str, Path]:
+        return {"h100-fmha": _H100}
+
+    def tuned(self, arch: Arch) -> Mapping[Values, Values]:
+        return measured_routes(_H100, arch.name)
 
     def suites(self) -> Mapping[str, Sequence[FmhaProblem]]:
         return SUITES

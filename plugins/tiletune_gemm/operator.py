@@ -3,12 +3,14 @@
 import math
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from tiletune.sdk import (
     DTYPES,
+    Arch,
     Array,
     Binding,
     Example,
@@ -17,7 +19,9 @@ from tiletune.sdk import (
     PipelinedOperator,
     Tensor,
     Tolerance,
+    Values,
     Work,
+    measured_routes,
 )
 from tiletune_gemm import binding
 from tiletune_gemm.examples import EXAMPLES
@@ -25,6 +29,8 @@ from tiletune_gemm.hopper import HopperFamily, HopperLevers
 from tiletune_gemm.portable import Portable, PortableLevers
 from tiletune_gemm.problem import GemmProblem
 from tiletune_gemm.suites import SUITES
+
+_H100 = Path(__file__).parent / "registries" / "h100.json"
 
 
 class GemmConfig(HopperLevers, PortableLevers):
@@ -38,6 +44,12 @@ class Gemm(PipelinedOperator[GemmProblem, GemmConfig]):
     config_type = GemmConfig
     families = (HopperFamily(), Portable())
     strided_outputs = True
+
+    def registries(self) -> Mapping[str, Path]:
+        return {"h100-gemm": _H100}
+
+    def tuned(self, arch: Arch) -> Mapping[Values, Values]:
+        return measured_routes(_H100, arch.name)
 
     def suites(self) -> Mapping[str, Sequence[GemmProblem]]:
         return SUITES

@@ -60,7 +60,8 @@ def report(operator, name, problems, measurements):
 
 def line(m):
     vendor = m.baseline.timing.time_us if m.baseline else ""
-    return f"{m.problem}\t{m.config}\t{m.status}\t{m.time_us or ''}\t{int(m.final)}\t{vendor}\t{m.build_s:.2f}\t{m.message}\n"
+    cells = m.problem, m.config, m.status, m.time_us or "", int(m.final), vendor, f"{m.build_s:.2f}", m.message
+    return "\t".join(map(str, cells)) + "\n"
 
 
 def main():

@@ -30,8 +30,13 @@ def format_names(catalog: Catalog) -> list[str]:
 
 
 def read_registry(path: Path, catalog: Catalog) -> Imported:
-    """The notes say which fields took defaults, which kernels cannot run, and which plugins are missing."""
-    return _registry_in(TextDocument.from_path(Path(path)), catalog)
+    """A file, or a registry that a plugin ships, by its name.
+
+    The notes say which fields took defaults, which kernels cannot run, and which plugins are missing.
+    """
+    shipped = {name: file for operator in catalog.operators.values() for name, file in operator.registries().items()}
+    file = Path(path) if Path(path).exists() else shipped.get(str(path), Path(path))
+    return _registry_in(TextDocument.from_path(file), catalog)
 
 
 def registry_text(registry: Registry, format_name: str, catalog: Catalog) -> Exported:

@@ -7,10 +7,14 @@ from typing import Any, Generic
 from tiletune.model import rules
 from tiletune.model.hardware import Arch
 from tiletune.model.launch import Call, Launch, Source, Workspace
+from tiletune.model.nearness import ALIKE, distance
 from tiletune.model.operator import C, Operator, P, Preset, Violation
 from tiletune.model.space import Space
 from tiletune.model.tensor import Tensor
-from tiletune.model.values import Config, Scalar
+from tiletune.model.values import Config, Scalar, Values
+
+# In log2 of the sizes.
+_NEIGHBOURHOOD = 1.5
 
 
 class Family(ABC, Generic[P, C]):
@@ -35,6 +39,9 @@ class Family(ABC, Generic[P, C]):
 
     @abstractmethod
     def unsupported(self, arch: Arch, problem: P, config: C, tensors: Mapping[str, Tensor]) -> str | None: ...
+
+    def estimate(self, arch: Arch, problem: P, config: C) -> float | None:
+        return None
 
     def presets(self) -> Mapping[str, Preset]:
         return {}
@@ -71,10 +78,36 @@ class PipelinedOperator(Operator[P, C]):
     def _offered(self, arch: Arch) -> list[str]:
         return [pipeline for family in self.families for pipeline in family.offered(arch)]
 
+    def tuned(self, arch: Arch) -> Mapping[Values, Values]:
+        """Winning configs by problem. The default config follows them."""
+        return {}
+
+    def _following_tuned(self, arch: Arch, problem: P, own: C) -> C:
+        """The problem's own winner, or else a neighbour's that is estimated to do as well as the family's choice."""
+        signature, tuned = problem.signature(), self.tuned(arch)
+        alike = [
+            other
+            for other, config in tuned.items()
+            if config["pipeline"] == own["pipeline"] and signature.items() <= other.items()
+        ]
+        own_cost = rules.estimate(self, arch, problem, own) if alike else None
+        for other in sorted(alike, key=lambda other: distance(problem, other)):
+            config = rules.filled(self, tuned[other], {})
+            if own_cost is None or distance(problem, other) > _NEIGHBOURHOOD:
+                break
+            cost = rules.estimate(self, arch, problem, config)
+            if cost is not None and (other == problem or cost <= ALIKE * own_cost):
+                return config
+        return own
+
     def defaults(self, arch: Arch, problem: P, given: C) -> Mapping[str, Scalar]:
         if "pipeline" in given:
             family, config = self._family(given)
-            return family.defaults(arch, problem, config)
+            values = family.defaults(arch, problem, config)
+            if len(given) > 1:
+                return values
+            own = rules.filled(self, given, values)
+            return self._following_tuned(arch, problem, own)
         configs = [rules.complete(self, arch, problem, given.replace(pipeline=name)) for name in self._offered(arch)]
         runnable = next((config for config in configs if rules.runnable(self, arch, problem, config)), None)
         # With none to run, the pipeline that has the given levers is the one whose refusal helps.
@@ -98,6 +131,10 @@ class PipelinedOperator(Operator[P, C]):
     def unsupported(self, arch: Arch, problem: P, config: C, tensors: Mapping[str, Tensor]) -> str | None:
         family, own = self._family(config)
         return family.unsupported(arch, problem, own, tensors)
+
+    def estimate(self, arch: Arch, problem: P, config: C) -> float | None:
+        family, own = self._family(config)
+        return family.estimate(arch, problem, own)
 
     def presets(self) -> Mapping[str, Preset]:
         return {name: preset for family in self.families for name, preset in family.presets().items()}

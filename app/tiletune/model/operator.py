@@ -3,6 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Any, Generic, Literal, TypeVar
 
 from tiletune.errors import InputError
@@ -91,6 +92,14 @@ class Operator(ABC, Generic[P, C]):
     def unsupported(self, arch: Arch, problem: P, config: C, tensors: Mapping[str, Tensor]) -> str | None:
         """Why a valid kernel cannot take these sizes, strides or addresses."""
         return None
+
+    def estimate(self, arch: Arch, problem: P, config: C) -> float | None:
+        """A guess at a runnable config's cost, in any unit. It orders kernels for an unmeasured problem, no more."""
+        return None
+
+    def registries(self) -> Mapping[str, Path]:
+        """Tuned registries that the plugin ships. Each name is taken wherever a registry file is."""
+        return {}
 
     def presets(self) -> Mapping[str, Preset]:
         return {}

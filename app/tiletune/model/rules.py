@@ -17,8 +17,14 @@ def complete(operator: Operator[P, C], arch: Arch, problem: P, given: Mapping[st
     """`given` with a value for every lever that applies. Nothing given is changed or dropped, valid or not."""
     levers = operator.config_type.fields
     sound = {name: value for name, value in given.items() if name in levers and not levers[name].refusal(value)}
+    return filled(operator, given, operator.defaults(arch, problem, operator.config_type(sound)))
+
+
+def filled(operator: Operator[P, C], given: Mapping[str, Scalar], defaults: Mapping[str, Scalar]) -> C:
+    """`given`, and for each other lever that applies the value in `defaults`, or else the lever's own."""
+    levers = operator.config_type.fields
     merged = {name: lever.default for name, lever in levers.items()}
-    merged |= operator.defaults(arch, problem, operator.config_type(sound))
+    merged |= defaults
     merged |= given
     return operator.config_type(
         (name, value) for name, value in merged.items() if name in given or levers[name].applies(merged)
@@ -117,6 +123,11 @@ def runnable(
     if violations(operator, arch, problem, config):
         return False
     return operator.unsupported(arch, problem, config, tensors or operator.tensors(problem)) is None
+
+
+def estimate(operator: Operator[P, C], arch: Arch, problem: P, config: C) -> float | None:
+    """The operator's estimate for a completed `config`, if it gives one and the config can run."""
+    return operator.estimate(arch, problem, config) if runnable(operator, arch, problem, config) else None
 
 
 def valid_configs(operator: AnyOperator, arch: Arch, problem: Values, space: Space) -> Iterator[Values]:

@@ -8,8 +8,8 @@ from msgspec.structs import replace
 
 from tiletune.measure.bench import Bench, Job
 from tiletune.model.measurement import Measurement
+from tiletune.model.nearness import distance
 from tiletune.model.values import Values
-from tiletune.tuning.routing import distance
 from tiletune.tuning.store import Result
 from tiletune.tuning.tasks import Setting
 

@@ -1,6 +1,5 @@
 """Which kernel of a registry takes a problem, and why."""
 
-import math
 from collections import defaultdict
 from collections.abc import Iterator, Mapping
 from typing import NamedTuple
@@ -12,6 +11,7 @@ from tiletune.errors import InputError
 from tiletune.model import rules
 from tiletune.model.conditions import first_rule
 from tiletune.model.hardware import Arch
+from tiletune.model.nearness import distance, suited_first
 from tiletune.model.operator import AnyOperator
 from tiletune.model.registry import Basis, Entry, Registry, Route
 from tiletune.model.tensor import Tensor
@@ -34,17 +34,6 @@ class _Offer(NamedTuple):
     kernel: str
     basis: Basis
     reason: str
-
-
-def distance(first: Values, second: Values) -> float:
-    """The Euclidean distance in log2 of the sizes. Any other key that differs counts as a factor of four."""
-
-    def gap(a: object, b: object) -> float:
-        if isinstance(a, int | float) and isinstance(b, int | float) and a > 0 and b > 0:
-            return math.log2(a) - math.log2(b)
-        return 0 if a == b else 2
-
-    return math.hypot(*(gap(value, second.get(key)) for key, value in first.items()))
 
 
 def _route_reason(route: Route) -> str:
@@ -131,7 +120,12 @@ class Router:
         routes.sort(key=lambda route: (route.device != self._device, route.basis != "measured"))
         yield from (_Offer(r.kernel, r.basis, _route_reason(r)) for r in routes if r.problem == problem)
         yield from (offer for offer in self._timed.get(problem, ()) if offer.kernel in kernels)
-        for route in sorted(routes, key=lambda route: distance(problem, route.problem)):
+
+        def estimate(route: Route) -> float | None:
+            config = rules.complete(operator, self._arch, problem, kernels[route.kernel].config)
+            return rules.estimate(operator, self._arch, problem, config)
+
+        for route in suited_first(sorted(routes, key=lambda route: distance(problem, route.problem)), estimate):
             if route.kernel not in self._faults:
                 whole = route.problem.keys() == problem.keys()
                 label = operator.problem_type(route.problem).label() if whole else route.problem

@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from tiletune.sdk import Arch, Call, Family, Grid, Launch, Scalar, Source, Space, Tensor, Violation, Workspace, ceil_div
 from tiletune_fmha.hopper import rules, runner
 from tiletune_fmha.hopper.levers import HopperLevers
-from tiletune_fmha.hopper.shortlist import MULTIPROCESSORS, TILES_N, Tiling, best_tilings
+from tiletune_fmha.hopper.shortlist import MULTIPROCESSORS, TILES_N, Tiling, best_tilings, estimate, reads_keys_once
 from tiletune_fmha.levers import HOPPER
 from tiletune_fmha.problem import FmhaProblem
 
@@ -21,13 +21,9 @@ def _tiling_for(arch: Arch, problem: FmhaProblem, given: HopperLevers) -> Tiling
     return Tiling(128, 64, 1, 1)
 
 
-def _reads_keys_once(problem: FmhaProblem, tiling: Tiling) -> bool:
-    return problem.seqlen_q * problem.group <= tiling.tile_m0
-
-
 def _variants(problem: FmhaProblem, tiling: Tiling) -> Grid:
     axes: dict[str, Scalar | Sequence[Scalar]] = {"pipeline": "hopper", **tiling._asdict(), "q_regs": _BOTH}
-    if _reads_keys_once(problem, tiling) and problem.seqlen_k > 1024:
+    if reads_keys_once(problem, tiling) and problem.seqlen_k > 1024:
         axes["stream_kv"] = _BOTH
     elif tiling.blocks(problem) <= MULTIPROCESSORS:
         axes["prefetch"] = (0, 1, 2)
@@ -67,6 +63,9 @@ class HopperFamily(Family[FmhaProblem, HopperLevers]):
         self, arch: Arch, problem: FmhaProblem, config: HopperLevers, tensors: Mapping[str, Tensor]
     ) -> str | None:
         return rules.unsupported(problem, tensors)
+
+    def estimate(self, arch: Arch, problem: FmhaProblem, config: HopperLevers) -> float:
+        return estimate(problem, config)
 
     def spaces(self, arch: Arch, problem: FmhaProblem) -> Mapping[str, Space]:
         shortlist = [_variants(problem, tiling) for tiling in best_tilings(arch, problem)[:_SHORTLIST]]

@@ -35,7 +35,8 @@ def violations(arch: Arch, signature: FmhaProblem, c: HopperLevers) -> list[Viol
         message = f"{tile} holds {held} values a thread; {c.register_limit} fit in registers."
         found.append(Violation(message, ["q_regs", "tile_n0", "tile_m0"]))
     if (needed := c.shared_bytes(signature, arch.shared_bytes)) > arch.shared_bytes:
-        message = f"{tile} with {c.stages} stages needs {size_text(needed)} of shared memory; {arch.name} has {size_text(arch.shared_bytes)}."
+        message = f"{tile} with {c.stages} stages needs {size_text(needed)} of shared memory; "
+        message += f"{arch.name} has {size_text(arch.shared_bytes)}."
         found.append(Violation(message, ["stages", "tile_n0", "split_kv", "tile_m0"]))
     return found
 

@@ -63,6 +63,23 @@ def clocks(problem: FmhaProblem, tiling: Tiling) -> float:
     return _START_CLOCKS + max(compute, memory) + 0.2 * min(compute, memory)
 
 
+def reads_keys_once(problem: FmhaProblem, tiling: Tiling) -> bool:
+    return problem.seqlen_q * problem.group <= tiling.tile_m0
+
+
+def estimate(problem: FmhaProblem, config: HopperLevers) -> float:
+    tiling = Tiling.of(config)
+    cost = clocks(problem, tiling)
+    if config.stream_kv and not reads_keys_once(problem, tiling):
+        cost *= 1.1
+    if tiling.blocks(problem) > MULTIPROCESSORS and config.get("schedule") == "single":
+        cost *= 1.1
+    # Short steps outrun a shallow ring.
+    if config.stages * config.tile_n0 < min(256, problem.seqlen_k / config.split_kv):
+        cost *= 1.2
+    return cost
+
+
 @lru_cache(maxsize=256)
 def best_tilings(arch: Arch, problem: FmhaProblem) -> tuple[Tiling, ...]:
     """The valid ones, likeliest first."""

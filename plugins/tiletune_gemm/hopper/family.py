@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from tiletune.sdk import Arch, Call, Family, Grid, Launch, Scalar, Source, Space, Tensor, Violation, ceil_div
 from tiletune_gemm.hopper import rules, runner
 from tiletune_gemm.hopper.levers import MAX_STAGES, HopperLevers
-from tiletune_gemm.hopper.shortlist import MULTIPROCESSORS, Tiling, best_tilings
+from tiletune_gemm.hopper.shortlist import MULTIPROCESSORS, Tiling, best_tilings, estimate
 from tiletune_gemm.levers import HOPPER
 from tiletune_gemm.problem import GemmProblem
 
@@ -76,6 +76,9 @@ class HopperFamily(Family[GemmProblem, HopperLevers]):
         self, arch: Arch, problem: GemmProblem, config: HopperLevers, tensors: Mapping[str, Tensor]
     ) -> str | None:
         return rules.unsupported(problem, config, tensors)
+
+    def estimate(self, arch: Arch, problem: GemmProblem, config: HopperLevers) -> float:
+        return estimate(problem, config)
 
     def spaces(self, arch: Arch, problem: GemmProblem) -> Mapping[str, Space]:
         shortlist = [grid for tiling in best_tilings(problem)[:_SHORTLIST] for grid in _variants(problem, tiling)]

@@ -54,10 +54,12 @@ def violations(arch: Arch, signature: GemmProblem, c: HopperLevers) -> list[Viol
         return found
     tile = f"tile {c.tile_m}x{c.tile_n}x{c.tile_k}"
     if c.accumulators > c.accumulator_limit:
-        message = f"{tile} with {c.consumers} consumers holds {c.accumulators} results a thread; {c.accumulator_limit} fit in registers."
+        message = f"{tile} with {c.consumers} consumers holds {c.accumulators} results a thread; "
+        message += f"{c.accumulator_limit} fit in registers."
         found.append(Violation(message, ["store", "consumers", "tile_n", "tile_m"]))
     if (needed := c.shared_bytes(arch.shared_bytes)) > arch.shared_bytes:
-        message = f"{tile} with {c.stages} stages needs {size_text(needed)} of shared memory; {arch.name} has {size_text(arch.shared_bytes)}."
+        message = f"{tile} with {c.stages} stages needs {size_text(needed)} of shared memory; "
+        message += f"{arch.name} has {size_text(arch.shared_bytes)}."
         found.append(Violation(message, ["stages", "tile_k", "split_k"]))
     return found
 

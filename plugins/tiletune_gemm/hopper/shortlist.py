@@ -5,7 +5,7 @@ from functools import lru_cache
 from typing import NamedTuple
 
 from tiletune.sdk import ceil_div
-from tiletune_gemm.hopper.levers import PANEL
+from tiletune_gemm.hopper.levers import PANEL, HopperLevers
 from tiletune_gemm.problem import GemmProblem
 
 # An H100 SXM, in clocks of one multiprocessor.
@@ -17,6 +17,7 @@ _CLUSTER_BYTES = 16
 _MEMORY_BYTES = 1750
 _CLUSTER_CLOCKS = 1500
 _START_CLOCKS = 3500
+_LATENCY_CLOCKS = 1500
 
 
 class Tiling(NamedTuple):
@@ -28,11 +29,13 @@ class Tiling(NamedTuple):
         return problem.batch * ceil_div(problem.m, self.tile_m) * ceil_div(problem.n, self.tile_n) * self.split_k
 
 
-def clocks(problem: GemmProblem, tiling: Tiling) -> float:
+def clocks(problem: GemmProblem, tiling: Tiling, k_in_flight: float = math.inf) -> float:
     tile_m, tile_n, split = tiling
     bands, rows = ceil_div(tile_m, 64), min(tile_m, problem.m)
     multiply = max(bands * 64 * tile_n * 2 / _FLOPS, bands * (64 + tile_n) * 2 / _SHARED_BYTES)
     load = (rows + tile_n) * 2 / _L2_BYTES
+    if problem.k / split > k_in_flight:
+        load = max(load, _LATENCY_CLOCKS / k_in_flight)
     # The shorter of two things that overlap still costs power, and on this card power is time.
     block = problem.k / split * (max(multiply, load) + 0.2 * min(multiply, load)) + tile_m * tile_n / 24
     if split > 1:
@@ -51,6 +54,18 @@ def clocks(problem: GemmProblem, tiling: Tiling) -> float:
         # Memory is kept busy only by many blocks, each asking for long runs of B, which wide tiles have no room for.
         memory *= 1 + 0.25 * (1 - rounds / math.ceil(rounds)) + 0.05 * (tile_m + tile_n > 256)
     return _START_CLOCKS + max(compute, memory) + 0.2 * min(compute, memory)
+
+
+def estimate(problem: GemmProblem, config: HopperLevers) -> float:
+    tiling = Tiling(config.tile_m, config.tile_n, config.split_k)
+    cost = clocks(problem, tiling, config.stages * config.tile_k)
+    if config.stream_b and problem.m > 2 * config.tile_m:
+        cost *= 1.1
+    if tiling.blocks(problem) > MULTIPROCESSORS and config.get("store") != "deferred":
+        cost *= 1.03
+    # A cluster at an odd edge runs a block that has no tile.
+    sizes = zip((problem.m, problem.n), tiling, config.multicast, strict=False)
+    return cost * math.prod(ceil_div(size, tile * n) * n / ceil_div(size, tile) for size, tile, n in sizes)
 
 
 def _allowed(problem: GemmProblem, tiling: Tiling) -> bool:
@@ -73,4 +88,4 @@ def best_tilings(problem: GemmProblem) -> tuple[Tiling, ...]:
         for split in (1, 2, 4)
     )
     ranked = sorted((clocks(problem, tiling), tiling) for tiling in tilings if _allowed(problem, tiling))
-    return tuple(tiling for estimate, tiling in ranked if estimate <= 1.3 * ranked[0][0])
+    return tuple(tiling for cost, tiling in ranked if cost <= 1.3 * ranked[0][0])

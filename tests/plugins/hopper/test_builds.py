@@ -1,0 +1,136 @@
+"""What can be shown of the hopper pipelines with no GPU: their rules, their machine code and their launches."""
+
+import ctypes
+import random
+
+import pytest
+
+from tiletune.architectures import find_arch
+from tiletune.build.builder import build
+from tiletune.build.targets import toolchain_for_arch
+from tiletune.model import rules
+from tiletune.model.launch import Call, TensorMap
+
+H100 = find_arch("sm_90a")
+GEMM = "m=4096,n=4096,k=4096", "tile_m=128,tile_n=128,tile_k=64,split_k=1,stages=3,cluster_m=1,store=tma,stream_b=0"
+FMHA = (
+    "nhead_q=8,nhead_k=2,seqlen=512,hdim=64",
+    "tile_m0=64,tile_n0=64,stages=2,split_kv=1,key_groups=1,schedule=single,q_regs=0,stream_kv=0,prefetch=0",
+)
+
+
+def resolve(operator, problem, *configs):
+    problem, given = operator.problem_type.parse(problem), {"pipeline": "hopper"}
+    for config in configs:
+        given |= operator.config_type.parse(config)
+    return problem, rules.config_at(operator, H100, problem, given)
+
+
+def built(operator, problem, config):
+    return build(toolchain_for_arch(H100), operator.source(H100, problem.signature(), config))
+
+
+def launched(operator, problem, config):
+    (launch,) = operator.launches(problem, config, Call(H100, 132, operator.tensors(problem)))
+    arguments = [a if isinstance(a, TensorMap) else bytes(a) for a in launch.arguments]
+    return launch.grid, launch.block, launch.cluster, arguments
+
+
+@pytest.mark.parametrize(
+    ("name", "base", "change"),
+    [
+        *(("gemm", GEMM, change) for change in ["tile_m=64", "tile_n=96", "tile_k=128", "split_k=2"]),
+        *(("gemm", GEMM, change) for change in ["cluster_m=2", "cluster_n=2", "store=vector", "store=deferred"]),
+        *(("gemm", GEMM, change) for change in ["consumers=1", "stages=4", "raster=4", "stream_b=1", "l2_fetch=256"]),
+        *(("fmha", FMHA, change) for change in ["tile_m0=128", "tile_n0=32", "stages=3", "split_kv=2", "key_groups=2"]),
+        *(("fmha", FMHA, change) for change in ["schedule=persistent", "schedule=dynamic", "pack_heads=0", "q_regs=1"]),
+        *(("fmha", FMHA, change) for change in ["stream_kv=1", "lazy_rescale=0", "prefetch=1"]),
+        ("fmha", (FMHA[0], FMHA[1].replace("m0=64", "m0=128")), "pingpong=0"),
+    ],
+    ids=lambda value: value if isinstance(value, str) else "",
+)
+def test_each_lever_changes_the_code_or_the_launch(catalog, name, base, change):
+    operator = catalog.operator(name)
+    before, after = resolve(operator, *base), resolve(operator, *base, change)
+    assert rules.refusal(operator, H100, *after) is None
+    assert (
+        launched(operator, *before) != launched(operator, *after)
+        or built(operator, *before).sha256 != built(operator, *after).sha256
+    )
+
+
+@pytest.mark.parametrize(
+    ("name", "problem"),
+    [
+        ("gemm", "m=8192,n=8192,k=8192,dtype=bf16"),
+        ("gemm", "m=3000,n=3000,k=3000,layout=crr"),
+        ("gemm", "m=32,n=4096,k=14336"),
+        ("fmha", "batch=4,seqlen=2048,mask=top_left,dtype=bf16"),
+        ("fmha", "batch=1,seqlen=512"),
+        ("fmha", "batch=1,seqlen=4096,hdim=256"),
+    ],
+)
+def test_the_default_on_hopper_neither_spills_nor_serialises_its_products(catalog, name, problem):
+    operator = catalog.operator(name)
+    problem = operator.problem_type.parse(problem)
+    config = rules.complete(operator, H100, problem, {})
+    binary = built(operator, problem, config)
+    assert config["pipeline"] == "hopper"
+    assert binary.resources.spill_bytes == 0
+    assert "Performance Loss" not in binary.log
+
+
+@pytest.mark.parametrize("problem", ["m=64,n=64,k=63", "m=64,n=63,k=64,layout=rrr", "dtype=fp32"])
+def test_the_default_falls_to_a_pipeline_that_takes_the_problem(catalog, problem):
+    gemm = catalog.operator("gemm")
+    problem = gemm.problem_type.parse(problem)
+    config = rules.complete(gemm, H100, problem, {})
+    assert config["pipeline"] != "hopper"
+    assert rules.refusal(gemm, H100, problem, config) is None
+
+
+def random_problem(name, rng):
+    def size(most):
+        return int(2 ** rng.uniform(0, most))
+
+    if name == "gemm":
+        layout = rng.choice(["rcr", "rrr", "crr", "ccr"])
+        m = size(14) if layout[0] == "r" else 8 * size(11)
+        n = size(14) if layout[1] == "c" else 8 * size(11)
+        return {"m": m, "n": n, "k": 8 * size(11), "batch": size(2), "layout": layout}
+    heads = size(4)
+    sizes = {"batch": size(6), "nhead_k": heads, "nhead_q": heads * size(7), "seqlen_q": size(14), "seqlen_k": size(15)}
+    mask = rng.choice(["none", "top_left", "bottom_right"])
+    return sizes | {"hdim_q": 8 * rng.randint(1, 32), "hdim_v": rng.choice([40, 64, 128, 192, 256]), "mask": mask}
+
+
+@pytest.mark.parametrize("name", ["gemm", "fmha"])
+def test_every_aligned_problem_has_a_hopper_default_and_a_space(catalog, name):
+    operator, rng = catalog.operator(name), random.Random(5)
+    for _ in range(150):
+        problem = operator.problem_type.parse(random_problem(name, rng))
+        config = rules.complete(operator, H100, problem, {})
+        assert config["pipeline"] == "hopper", problem
+        assert rules.refusal(operator, H100, problem, config) is None, problem
+        (launch,) = operator.launches(problem, config, Call(H100, 132, operator.tensors(problem)))
+        assert launch.grid[0] % launch.cluster[0] == 0
+        assert launch.shared_bytes <= H100.shared_bytes
+        assert all(0 < side <= 256 for a in launch.arguments if not isinstance(a, ctypes.Structure) for side in a.box)
+        space = rules.valid_configs(operator, H100, problem, operator.spaces(H100, problem)["default"])
+        assert any(rules.runnable(operator, H100, problem, operator.config_type(c)) for c in space), problem
+
+
+def test_a_refusal_gives_the_numbers_and_a_fix(catalog):
+    gemm = catalog.operator("gemm")
+    status, message = rules.refusal(gemm, H100, *resolve(gemm, *GEMM, "tile_n=256,stages=8"))
+    assert status == "invalid"
+    assert "400.13 KiB of shared memory; sm_90a has 227 KiB" in message
+    assert message.endswith("stages=4 would work.")
+
+
+def test_hopper_is_refused_by_name_elsewhere(catalog):
+    gemm, arch = catalog.operator("gemm"), find_arch("gfx942")
+    problem = gemm.problem_type.parse()
+    status, message = rules.refusal(gemm, arch, problem, rules.complete(gemm, arch, problem, {"pipeline": "hopper"}))
+    assert status == "invalid"
+    assert message.startswith("gfx942 lacks the instructions for hopper")
