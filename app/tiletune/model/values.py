@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import difflib
 import math
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import ItemsView, Iterable, Iterator, KeysView, Mapping, Sequence
 from typing import Any, ClassVar, Generic, Self, TypeVar, cast, overload
 
 from tiletune.errors import InputError
@@ -34,7 +34,7 @@ class Values(Mapping[str, Scalar]):
     __slots__ = ("_hash", "_items")
 
     def __init__(self, items: Mapping[str, Scalar] | Iterable[tuple[str, Scalar]] = (), /, **more: Scalar) -> None:
-        self._items: dict[str, Scalar] = dict(items._items if isinstance(items, Values) else items, **more)
+        self._items: dict[str, Scalar] = dict(getattr(items, "_items", items), **more)
         self._hash: int | None = None
 
     def __getitem__(self, key: str) -> Scalar:
@@ -49,8 +49,15 @@ class Values(Mapping[str, Scalar]):
     def __len__(self) -> int:
         return len(self._items)
 
+    # Mapping's own versions of these run in Python, and a search calls them millions of times.
+    def items(self) -> ItemsView[str, Scalar]:
+        return self._items.items()
+
+    def keys(self) -> KeysView[str]:
+        return self._items.keys()
+
     def __eq__(self, other: object) -> bool:
-        return self._items == (other._items if isinstance(other, Values) else other)
+        return self._items == getattr(other, "_items", other)
 
     def __hash__(self) -> int:
         if self._hash is None:
@@ -171,7 +178,7 @@ class Lever(Field[T]):
         self.when = when or {}
 
     def applies(self, config: Mapping[str, Scalar]) -> bool:
-        return all(config.get(name) in allowed for name, allowed in self.when.items())
+        return not self.when or all(config.get(name) in allowed for name, allowed in self.when.items())
 
 
 def _declared(owner: type, kind: type) -> dict[str, Any]:

@@ -30,8 +30,8 @@ def serve() -> None:
             "`tiletune worker` is started by Tiletune on another machine: see `tiletune remote add --help`."
         )
     requests, replies = _take_standard_streams()
-    for number in signal.SIGHUP, signal.SIGTERM:
-        signal.signal(number, lambda number, frame: sys.exit(128 + number))
+    for ending in signal.SIGHUP, signal.SIGTERM:
+        signal.signal(ending, lambda number, frame: sys.exit(128 + number))
     outbox: queue.SimpleQueue[bytes] = queue.SimpleQueue()
     outbox.put(b"\n" + GREETING + tiletune.__version__.encode() + b"\n")
     threading.Thread(target=_write, args=(outbox, replies), daemon=True).start()

@@ -1,5 +1,6 @@
 """The configs of a space that can run one problem."""
 
+import itertools
 from functools import cached_property
 
 from tiletune.errors import StoppedError
@@ -9,8 +10,7 @@ from tiletune.model.study import Notice
 from tiletune.model.values import Problem, Values, unknown
 from tiletune.tuning.tasks import Setting
 
-# Listing more points than this would hold up the start for over half a second.
-_LISTABLE_POINTS = 5000
+_FIRST_POINTS = 128
 
 
 class Candidates:
@@ -18,6 +18,7 @@ class Candidates:
         self._setting = setting
         self._problem = problem
         self._resolved: dict[Values, Values | None] = {}
+        self._judged = self._runnable = 0
         self._complained = False
         if isinstance(space, str):
             spaces = setting.operator.spaces(setting.arch, problem)
@@ -36,21 +37,28 @@ class Candidates:
         operator, arch = self._setting.operator, self._setting.arch
         try:
             config = rules.config_at(operator, arch, self._problem, point)
-            return Values(config) if rules.runnable(operator, arch, self._problem, config) else None
+            runnable = rules.runnable(operator, arch, self._problem, config)
         except Exception as error:
             if not self._complained:
                 self._complained = True
                 text = f"The rules of {operator.name} raised {error!r} on {point}. Such configs are left out."
                 self._setting.report(Notice(text))
-            return None
+            runnable = False
+        self._judged += 1
+        self._runnable += runnable
+        return Values(config) if runnable else None
 
     @cached_property
-    def listed(self) -> list[Values] | None:
-        """Every one of them, unless the space is too large to list."""
-        if self.space.size > _LISTABLE_POINTS:
-            return None
-        self._resolved = {point: self.resolve(point) for point in self.space.points()}
+    def first(self) -> list[Values]:
+        """Those at the start of the space, which for a small one is all of them."""
+        self._resolved = {point: self.resolve(point) for point in itertools.islice(self.space.points(), _FIRST_POINTS)}
         return [config for config in dict.fromkeys(self._resolved.values()) if config is not None]
+
+    def estimated_count(self) -> int:
+        """Exact for a small space. A large one is judged by the points seen so far."""
+        if self.space.size <= _FIRST_POINTS:
+            return len(self.first)
+        return self.space.size * (self._runnable + 1) // (self._judged + 1)
 
     def default(self) -> Values | None:
         """The operator's own choice, if it is one of them."""

@@ -97,6 +97,8 @@ class Experience:
             self._wrong_now.setdefault((measurement.signature, measurement.config), measurement.problem)
 
     def is_wrong(self, signature: Values, config: Values) -> bool:
+        if not (self._wrong_now or self._wrong_before):
+            return False
         return (signature, config) in self._wrong_now or (signature, config) in self._wrong_before
 
     def marked(self, result: Result) -> Result | None:

@@ -61,7 +61,7 @@ class RunTask(Task):
                 self._configs[series] = Values(rules.complete(operator, arch, self.problem, given))
             for series, router in self._routers.items():
                 choice = router.choose(operator.name, self.problem)
-                if choice.entry is None:
+                if choice.config is None:
                     self._unrouted[series] = choice.reason
                 else:
                     self._configs[series] = Values(choice.config)

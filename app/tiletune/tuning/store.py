@@ -114,7 +114,7 @@ class Store:
         records = []
         with self._explained("read"):
             for study_id, name, operator, started_at, state, host, pid, devices, count in rows:
-                now = "interrupted" if state == "running" and _has_ended(host, pid) else state
+                now: State = "interrupted" if state == "running" and _has_ended(host, pid) else state
                 infos = from_json(devices, tuple[DeviceInfo, ...])
                 records.append(StudyRecord(study_id, name, operator, started_at, now, count, infos))
         return records

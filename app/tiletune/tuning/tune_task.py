@@ -3,6 +3,8 @@
 import math
 import time
 from collections.abc import Sequence
+from itertools import islice
+from operator import itemgetter
 
 from msgspec.structs import replace
 
@@ -66,7 +68,8 @@ class TuneTask(Task):
         self._outstanding: set[Values] = set()
         self._best_us = math.inf
         self._deadline = math.inf
-        self._spent = False
+        # The strategy gave nothing when it was last asked; and it was waiting for no result then.
+        self._dry = self._spent = False
         self._in_round = False
         self._screened = False
         self._faults_seen = 0
@@ -75,18 +78,15 @@ class TuneTask(Task):
     def foresee(self, builds: bool) -> Job:
         if not builds:
             return self._brief_job(())
-        certain = self._candidates.listed if self._tries_all else None
-        return self._brief_job([*self._hints(), *(certain or ())][:_MOST_AHEAD])
+        return self._brief_job([*self._hints(), *(self._candidates.first if self._tries_all else ())])
 
     @property
     def proposing(self) -> bool:
-        return self._tries_left() > 0 and len(self._results) + len(self._outstanding) < self.total - 1
+        return self._tries_left() > 0 and not self._dry
 
     def open(self, bench: Bench) -> None:
         self._past = self._experience.recall(bench, self._brief_job(()), self._search_id)
         carried = self._past.carried[: self._budget]
-        if self._tries_all and (listed := self._candidates.listed) is not None:
-            self.total = len(listed) + 1
         hints = list(dict.fromkeys([*carried, *self._hints()]))
         task = SearchTask(self._candidates.space, self._candidates.resolve, hints, self._budget, self._plan.seed)
         self._search = self._strategy.start(task)
@@ -101,7 +101,8 @@ class TuneTask(Task):
             answer = dict.fromkeys(map(Values, self._search.ask(wanted)[:wanted]))
             asked = [config for config in answer if config not in self._asked]
             self._asked.update(asked)
-            if not asked:
+            self._dry = not asked
+            if self._dry:
                 self._spent = not self._outstanding
                 break
             for config in asked:
@@ -189,11 +190,17 @@ class TuneTask(Task):
             if measurement.time_us and not self._experience.is_wrong(self._signature, measurement.config):
                 self._best_us = min(self._best_us, measurement.time_us)
         self.done = max(self.done, len(self._results))
-        if self._plan.seconds and not self._budget and not self._screened:
-            share_spent = 1 - (self._deadline - time.monotonic()) / self._plan.seconds
-            self.total = round(self.done / share_spent) if share_spent > 0.05 else self.total
-        self.total = max(self.total, len(self._results) + 1)
+        if not self._screened:
+            self.total = max(self._expected_tries(), self.done) + 1
         self.setting.report(results)
+
+    def _expected_tries(self) -> int:
+        if self._tries_all:
+            return self._candidates.estimated_count()
+        share_spent = 1 - (self._deadline - time.monotonic()) / self._plan.seconds if self._plan.seconds else 0
+        if share_spent > 0.05:
+            return min(round(self.done / share_spent), self._budget or self._candidates.space.size)
+        return self.total - 1
 
     def _end_screening(self) -> None:
         self.total = len(self._results) + 1
@@ -206,10 +213,11 @@ class TuneTask(Task):
         self._publish_podium()
 
     def _ranked(self) -> list[Measurement]:
-        """What may win, best first: the finalists, then the others."""
-        measurements = (result.measurement for result in self._results.values())
-        sound = [m for m in measurements if m.time_us and not self._experience.is_wrong(self._signature, m.config)]
-        return sorted(sound, key=lambda measurement: (not measurement.final, measurement.time_us))
+        """The best that may win: the finalists, then the others."""
+        timed = [(not m.final, m.time_us, m) for m in (result.measurement for result in self._results.values())]
+        best_first = (m for _, _, m in sorted((entry for entry in timed if entry[1]), key=itemgetter(0, 1)))
+        sound = (m for m in best_first if not self._experience.is_wrong(self._signature, m.config))
+        return list(islice(sound, _MOST_FINALISTS))
 
     def _publish_podium(self) -> None:
         self._experience.set_podium(self._plain_problem, [measurement.config for measurement in self._ranked()[:2]])
@@ -222,7 +230,7 @@ class TuneTask(Task):
         ranked = self._ranked()
         if not ranked or ranked[0].final:
             return []
-        times = [measurement.time_us or 0 for measurement in ranked[:_MOST_FINALISTS]]
+        times = [measurement.time_us or 0 for measurement in ranked]
         count = max(_FEWEST_FINALISTS, sum(time_us <= times[0] * _CLOSE for time_us in times))
         return [m.config for m in ranked[: _SIMULATOR_FINALISTS if self.setting.device.simulated else count]]
 

@@ -39,6 +39,7 @@ class _GuidedSearch:
 
     def __init__(self, task: SearchTask) -> None:
         self._task = task
+        self._size = task.space.size
         self._random = random.Random(task.seed)
         self._unseen = shuffled_points(task.space, random.Random(task.seed))
         self._encoding = Encoding(task.space)
@@ -108,6 +109,8 @@ class _GuidedSearch:
                     self._pool[config] = self._encoding.vectors([config])[0]
 
     def _explore(self, leaders: Sequence[Values]) -> None:
+        if len(self._visited) >= self._size and not self._reserve:
+            return
         if (leader := next((config for config in leaders if config not in self._explored), None)) is not None:
             self._explored.add(leader)
             self._admit(self._neighbours(leader))
@@ -163,4 +166,4 @@ class _GuidedSearch:
         ranking = np.argsort(-(mean + _OPTIMISM * deviation))
         for index in ranking[_CANDIDATES:]:
             self._reserve[candidates[index]] = self._pool.pop(candidates[index])
-        return candidates[ranking[0]]
+        return candidates[int(ranking[0])]

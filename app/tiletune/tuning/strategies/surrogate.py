@@ -80,10 +80,11 @@ class Surrogate:
 
     def _covariance(self, left: Matrix, right: Matrix) -> Matrix:
         weights = self._weights()
-        exponent = (left * (2 * weights)) @ right.T
+        exponent: Matrix = (left * (2 * weights)) @ right.T
         exponent -= (left**2 @ weights)[:, None]
         exponent -= right**2 @ weights
-        return np.exp(exponent, out=exponent)
+        np.exp(exponent, out=exponent)
+        return exponent
 
     def _noise(self, count: int) -> Matrix:
         return np.eye(count) * (np.exp(self._parameters[-1]) + 1e-4)
