@@ -102,9 +102,8 @@ class Driver:
     def pick(self, menu, *path, tick=False):
         """Clicks through a button's menu, or a menu. With `tick`, on the boxes of all of `path`."""
         if not isinstance(menu, QMenu):
-            # A click on the button would wait in a loop of its own until the menu had closed.
-            assert menu.isVisible() and menu.isEnabled(), menu
-            menu = menu.menu()
+            self.click(menu)
+            menu = QApplication.activePopupWidget()
         for text in path:
             if not menu.isVisible():
                 menu.popup(self.window.mapToGlobal(QPoint(40, 40)))

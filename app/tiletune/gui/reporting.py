@@ -69,14 +69,15 @@ class Errors:
 
 
 class Notices(Banner):
-    """The latest notice. Its details hold the earlier ones that have not been dismissed."""
+    """The latest notice. Its details hold the earlier ones since the last study began."""
 
-    def __init__(self, bench: Workbench) -> None:
+    def __init__(self, session: Session) -> None:
         self.more = button("Details", self._unfold)
         self.dismiss = IconButton("close", "Dismiss", self._clear)
         super().__init__(self.more, self.dismiss)
         self._notices: list[tuple[str, str]] = []
-        bench.noticed.connect(self._add)
+        session.bench.noticed.connect(self._add)
+        session.starting.connect(self._clear)
 
     def _add(self, text: str, details: str) -> None:
         self._notices = [(text, details), *(each for each in self._notices[:50] if each != (text, details))]

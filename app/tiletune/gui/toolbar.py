@@ -1,7 +1,7 @@
 """Device, operator, Run, Tune with its budget, Stop."""
 
 from msgspec.structs import replace
-from PySide6.QtWidgets import QCheckBox, QPushButton, QSizePolicy, QToolBar, QWidget
+from PySide6.QtWidgets import QCheckBox, QSizePolicy, QToolBar, QWidget
 
 from tiletune.gui.commands import Commands
 from tiletune.gui.dialogs.prompts import ask_text
@@ -10,7 +10,16 @@ from tiletune.gui.state.session import Session
 from tiletune.gui.state.setup import EXHAUSTIVE
 from tiletune.gui.state.wording import counted
 from tiletune.gui.theme import icon
-from tiletune.gui.widgets.controls import Choice, IconButton, button, literal, live_menu, offer, tip
+from tiletune.gui.widgets.controls import (
+    Choice,
+    IconButton,
+    MenuButton,
+    button,
+    icon_menu,
+    literal,
+    offer,
+    tip,
+)
 from tiletune.gui.widgets.tick_menu import TickMenu
 from tiletune.model.values import Field
 
@@ -27,10 +36,9 @@ class Toolbar(QToolBar):
         self.toggleViewAction().setVisible(False)
         self._session, self._commands = session, commands
         self._bench = bench = session.bench
-        self.device = QPushButton("Looking for devices…", accessibleName="Device")
-        self.device.setProperty("role", "menu")
-        self._devices = TickMenu(self.device, self._choose_devices, self._fill_devices)
-        self.device.setMenu(self._devices)
+        self.device = MenuButton("Looking for devices…")
+        self.device.setAccessibleName("Device")
+        self.device.choices = TickMenu(self.device, self._choose_devices, self._fill_devices)
         self.operator = Choice("Operator", lambda name: bench.edit("choice of operator", operator=name))
         self.run = button("Run", commands.run, "Verify and time on every problem (Ctrl+R)", "primary")
         self.source = Choice("What Run measures", lambda key: bench.edit("choice of kernels", draft={"source": key}))
@@ -43,9 +51,7 @@ class Toolbar(QToolBar):
         self.baseline = QCheckBox("Vendor")
         self.baseline.clicked.connect(self._choose_baseline)
         self.options = IconButton("options", "Options: tolerances, cache, strategy", commands.options)
-        self.command = IconButton("terminal", "Copy as command")
-        self.command.setMenu(live_menu(self, commands.fill_copy_menu))
-        self.command.setPopupMode(IconButton.ToolButtonPopupMode.InstantPopup)
+        self.command = icon_menu("terminal", "Copy as command", commands.fill_copy_menu)
         slack = QWidget()
         slack.setSizePolicy(QSizePolicy.Policy.Expanding, QSizePolicy.Policy.Preferred)
         for group in (
@@ -85,7 +91,7 @@ class Toolbar(QToolBar):
         self.space.present([*plans.spaces(bench).items(), (_OTHER, "From a file…")], draft.space)
         tries = sorted({*_BUDGETS, setup.budget or _BUDGETS[0]})
         budgets = [("", "Usual budget"), *((str(n), counted(n, "try", "tries")) for n in tries)]
-        chosen = EXHAUSTIVE if setup.strategy == EXHAUSTIVE else str(setup.budget or "")
+        chosen = EXHAUSTIVE if draft.exhaustive else str(setup.budget or "")
         self.budget.present([*budgets, (EXHAUSTIVE, "All"), (_OTHER, "Other…")], chosen)
         on_gpu = not all(each.simulated for each in devices)
         self.baseline.setEnabled(on_gpu)
@@ -98,6 +104,8 @@ class Toolbar(QToolBar):
         ready, running = self._bench.ready, self._session.running
         for widget in self.device, self.operator, self.source, self.space, self.budget, self.command, self.options:
             widget.setEnabled(ready)
+        if running and (self.run.hasFocus() or self.tune.hasFocus()):
+            self.setFocus()
         self.run.setEnabled(ready and not running)
         self.tune.setEnabled(ready and not running)
         self.stop.setEnabled(running and not self._session.stopping)
@@ -119,18 +127,18 @@ class Toolbar(QToolBar):
             self.refresh()
             self._commands.import_space()
         else:
-            self._bench.edit("choice of space", draft={"space": key})
+            # Trying all of one space does not carry over to the default one, which may hold millions.
+            exhaustive = self._bench.draft.exhaustive and key != "default"
+            self._bench.edit("choice of space", draft={"space": key, "exhaustive": exhaustive})
 
     def _choose_budget(self, key: str) -> None:
-        setup = self._bench.setup
         if key == _OTHER:
             self.refresh()
             ask_text(self, "Budget", _BUDGET.help, "", lambda text: self._choose_budget(str(_BUDGET.parse(text))))
         elif key == EXHAUSTIVE:
-            self._bench.edit("choice of budget", strategy=EXHAUSTIVE)
+            self._bench.edit("choice of budget", draft={"exhaustive": True})
         else:
-            strategy = None if setup.strategy == EXHAUSTIVE else setup.strategy
-            self._bench.edit("choice of budget", strategy=strategy, budget=int(key) if key else None)
+            self._bench.edit("choice of budget", budget=int(key) if key else None, draft={"exhaustive": False})
 
     def _choose_baseline(self) -> None:
         self._bench.edit(

@@ -35,7 +35,7 @@ from tiletune.gui.widgets.frames import Card, framed, splitter
 _DELIVER_MS = 20
 _SAVE_MS = 1000
 # Each splitter's parts, as shares of its length.
-_SHARES = {"across": (30, 70), "setup": (33, 67), "outcome": (53, 47), "results": (61, 39)}
+_SHARES = {"across": (32, 68), "setup": (33, 67), "outcome": (53, 47), "results": (60, 40)}
 
 
 class Window(QMainWindow):
@@ -64,7 +64,7 @@ class Window(QMainWindow):
         self.results = ResultsPanel(session)
         self.summary = SummaryPanel(session)
         self.details = DetailsPanel(session, builds)
-        self.notices = Notices(bench)
+        self.notices = Notices(session)
         self.status = Status(session)
         names = "workload", "kernel", "registries", "history", "plots", "results", "summary", "details"
         self.panels: dict[str, Panel] = {name.capitalize(): getattr(self, name) for name in names}
@@ -137,7 +137,7 @@ class Window(QMainWindow):
     def reset_layout(self) -> None:
         for name, shares in _SHARES.items():
             self._splitters[name].setSizes([100 * share for share in shares])
-        side = min(self.width() * _SHARES["across"][0] // 100, 500)
+        side = min(self.width() * _SHARES["across"][0] // 100, 520)
         self._splitters["across"].setSizes([side, self.width() - side - 18])
 
     def _restore(self, layout: Layout) -> None:

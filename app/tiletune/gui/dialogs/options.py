@@ -4,6 +4,7 @@ from msgspec.structs import replace
 from PySide6.QtWidgets import QCheckBox, QFormLayout, QLineEdit, QSpinBox, QWidget
 
 from tiletune.gui.dialogs.prompts import Dialog
+from tiletune.gui.state.setup import EXHAUSTIVE
 from tiletune.gui.state.workbench import Workbench
 from tiletune.gui.widgets.controls import Choice, label, tip
 from tiletune.model.values import Field
@@ -32,7 +33,8 @@ def ask_options(parent: QWidget, bench: Workbench) -> None:
     warm = QCheckBox("Time with a warm cache", checked=method.cache == "warm")
     fresh = QCheckBox("Measure anew, reusing no stored result", checked=setup.fresh)
     seed = QSpinBox(maximum=2**31 - 1, value=setup.seed)
-    strategies = bench.catalog.strategies
+    # The toolbar offers the exhaustive strategy, as the budget All.
+    strategies = {name: each for name, each in bench.catalog.strategies.items() if name != EXHAUSTIVE}
     strategy = Choice("Strategy")
     strategy.present([("", "default"), *((name, name) for name in strategies)], setup.strategy or "")
     strategy.setToolTip(tip("\n".join(f"{name}: {each.help}" for name, each in strategies.items())))

@@ -4,20 +4,20 @@ from collections.abc import Callable, Sequence
 from functools import partial
 
 from PySide6.QtGui import QResizeEvent
-from PySide6.QtWidgets import QPushButton, QSizePolicy
+from PySide6.QtWidgets import QSizePolicy
 
 from tiletune.gui.dialogs.prompts import ask_text
 from tiletune.gui.state.levers import LeverRow
-from tiletune.gui.widgets.controls import literal, offer, restyle, tip
+from tiletune.gui.widgets.controls import MenuButton, literal, offer, restyle, tip
 from tiletune.gui.widgets.tick_menu import TickMenu
 from tiletune.model.values import Scalar, show
 
 
-class LeverButton(QPushButton):
+class LeverButton(MenuButton):
     def __init__(self, row: LeverRow, choose: Callable[[Sequence[Scalar]], object]) -> None:
         super().__init__()
         self._choose = choose
-        self.setMenu(TickMenu(self, choose, self._fill))
+        self.choices = TickMenu(self, choose, self._fill)
         self.setProperty("role", "lever")
         self.setAccessibleName(row.lever.name)
         self.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Fixed)

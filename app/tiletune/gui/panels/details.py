@@ -35,7 +35,7 @@ class DetailsPanel(Panel):
         self.log = code_view("The compiler and the worker had nothing to say.")
         self.pin = IconButton("pin", "Pin this result, then select another to see the two side by side", self._pin)
         self.pin.setCheckable(True)
-        self.tabs = QTabWidget()
+        self.tabs = QTabWidget(usesScrollButtons=False)
         for title, page in {
             "Result": self.overview,
             "Samples": scrolling(holding(column(self.samples, self.sampling, STRETCH, margin=8))),
@@ -113,10 +113,16 @@ def _overview(subjects: Sequence[Measurement]) -> Iterator[str]:
         if first.time_us and second.time_us and first.problem == second.problem:
             noise = ", which is within the noise" if tied(first, second) else ""
             yield report.sentence(f"The right one runs at {ratio(first.time_us / second.time_us)} the speed{noise}.")
+    for m in subjects:
+        yield from (
+            report.sentence(text, "bad" if text == m.message else "warning")
+            for text in (m.message, *m.warnings)
+            if text
+        )
     yield report.facts(facts.beside(facts.outcome, subjects))
     for title, describe in ("Config", facts.config), ("Problem", facts.problem), ("Origin", facts.origin):
         yield report.heading(title)
-        yield report.facts(facts.beside(describe, subjects))
+        yield report.facts(facts.beside(describe, subjects), marked=describe is not facts.origin)
 
 
 def _timings(subjects: Sequence[Measurement]) -> Iterator[tuple[str, Timing]]:

@@ -19,7 +19,7 @@ from tiletune.gui.widgets.controls import (
     IconButton,
     button,
     column,
-    live_menu,
+    icon_menu,
     menu_button,
     offer,
     row,
@@ -43,9 +43,7 @@ class PlotsPanel(Panel):
         self.log.setToolTip("A logarithmic scale")
         self.view = ChartView(lambda each, vendor: charts.point_text(self._drawn, each, vendor=vendor))
         self.fit = IconButton("fit", "Show everything, after a zoom with the wheel or a drag", self.view.fit)
-        self.export = IconButton("export", "Export this plot")
-        self.export.setMenu(live_menu(self, self._fill_export))
-        self.export.setPopupMode(IconButton.ToolButtonPopupMode.InstantPopup)
+        self.export = icon_menu("export", "Export this plot", self._fill_export)
         self.first_run = button("Run the default kernel", run, role="primary")
         self.examples = menu_button("Examples", fill_examples)
         self.recorded = button("Explore an H100 study", session.open_recorded, "Really recorded on an NVIDIA H100.")

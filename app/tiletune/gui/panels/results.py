@@ -9,69 +9,23 @@ from PySide6.QtWidgets import QApplication, QLineEdit, QMenu
 
 from tiletune.formats.results import results_csv
 from tiletune.gui.panels.base import LIVE_MS, Panel
+from tiletune.gui.panels.results_table import ResultsTable
 from tiletune.gui.state import listing, registries
-from tiletune.gui.state.listing import Column, Listing
-from tiletune.gui.state.results import Results, Rows
+from tiletune.gui.state.listing import Listing
 from tiletune.gui.state.session import Session
 from tiletune.gui.widgets.controls import Choice, ElidedLabel, button, column, holding, offer, row
 from tiletune.gui.widgets.frames import OrHint
-from tiletune.gui.widgets.tables import ROOT, Cell, CellModel, Heading, Index, Table
+from tiletune.gui.widgets.tables import Index, Table
 
-_TONES = {"ok": "good", "unsupported": "muted", "invalid": "warning"}
 _MOST_RANGES = 500
-
-
-class ResultsModel(CellModel):
-    def __init__(self) -> None:
-        super().__init__()
-        self.results = Results(None)
-        self.columns: list[Column] = []
-        self.order: Rows = np.zeros(0, np.intp)
-        self._best: set[int] = set()
-        self._cells: dict[tuple[int, int], Cell | str] = {}
-
-    def present(self, results: Results, order: Rows) -> bool:
-        """Returns whether it is another table, and not the same one grown or reordered."""
-        columns = listing.columns(results)
-        other = results is not self.results or columns != self.columns or len(order) < self.count
-        if other:
-            self.beginResetModel()
-        elif grown := len(order) > self.count:
-            self.beginInsertRows(ROOT, self.count, len(order) - 1)
-        self.results, self.columns, self.order, self.count = results, columns, order, len(order)
-        self.headings = [Heading(each.title, each.help, bool(each.write)) for each in columns]
-        best = results.best_by_problem()
-        self._best, self._cells = set(best.tolist() if len(best) < len(results.eligible()) else ()), {}
-        if other:
-            self.endResetModel()
-        elif grown:
-            self.endInsertRows()
-        return other
-
-    def cell(self, row: int, column: int) -> Cell | str:
-        if (row, column) not in self._cells:
-            self._cells[row, column] = self._cell(int(self.order[row]), self.columns[column])
-        return self._cells[row, column]
-
-    def _cell(self, row: int, column: Column) -> Cell | str:
-        text, m = listing.cell_text(self.results, row, column), self.results.rows[row]
-        if column.key == "status":
-            if row in self._best:
-                return Cell("ok ★", "good", "Verified, and the best on this problem.")
-            return Cell(
-                text, "warning" if m.warnings else _TONES.get(m.status, "bad"), m.message or " ".join(m.warnings)
-            )
-        if column.key in ("problem", "config"):
-            return Cell(text, help=str(getattr(m, column.key)).replace(",", ", "))
-        return Cell(text, "warning") if column.key == "spill" and text else text
 
 
 class ResultsPanel(Panel):
     def __init__(self, session: Session) -> None:
         super().__init__(session)
         self.listing = Listing()
-        self.model = ResultsModel()
-        self.table = Table("Results", self.model)
+        self.table = ResultsTable()
+        self.model = self.table.cells
         self.filter = QLineEdit(placeholderText="Filter: 4096, wrong, tile_m=128…", clearButtonEnabled=True)
         self.filter.setAccessibleName("Filter the results")
         self.shown = Choice("Which results to list", lambda _: self.invalidate())
@@ -82,14 +36,8 @@ class ResultsPanel(Panel):
         self.setLayout(column(self.body, margin=5))
         self.setFocusProxy(self.table)
         self._following = False
-        self._fitted = 0
 
-        header = self.table.horizontalHeader()
-        header.setSectionsClickable(True)
-        header.setSortIndicatorShown(True)
-        header.setSortIndicatorClearable(True)
-        header.setSortIndicator(-1, Qt.SortOrder.AscendingOrder)
-        header.sortIndicatorChanged.connect(self._sort)
+        self.table.horizontalHeader().sortIndicatorChanged.connect(self._sort)
         self.table.set_context_menu(self._fill_context)
         self.table.selectionModel().selectionChanged.connect(self._selected)
         self.table.activated.connect(self._activated)
@@ -108,8 +56,8 @@ class ResultsPanel(Panel):
             header = self.table.horizontalHeader()
             place = keys.index(self.listing.sort_key) if self.listing.sort_key in keys else -1
             header.setSortIndicator(place, header.sortIndicatorOrder())
-        if other or self._fitted < 30 or not self.session.running:
-            self._fit(force=other)
+            self.table.dragged = False
+        self.table.fit()
         self._following = False
         self._show_selection()
         self.table.viewport().update()
@@ -118,11 +66,6 @@ class ResultsPanel(Panel):
         self.keep.setEnabled(len(results.best()) > 0)
         waiting = "Building and verifying. Results appear here as they come."
         self.body.hint("" if len(results) else waiting if self.session.running else "Press Run or Tune to get results.")
-
-    def _fit(self, *, force: bool) -> None:
-        if force or self._fitted != self.model.count:
-            self._fitted = self.model.count
-            self.table.fit_columns(widest=230)
 
     def _sort(self, section: int, order: Qt.SortOrder) -> None:
         if not self._following:
@@ -163,7 +106,7 @@ class ResultsPanel(Panel):
         for place in self._show_selection()[:1]:
             index = self.model.index(place, 0)
             self.table.selectionModel().setCurrentIndex(index, QItemSelectionModel.SelectionFlag.NoUpdate)
-            self.table.scrollTo(index)
+            self.table.scrollTo(index, Table.ScrollHint.PositionAtCenter)
 
     def _activated(self, index: Index) -> None:
         self.session.load_into_editor(int(self.model.order[index.row()]))

@@ -4,7 +4,7 @@ from functools import partial
 from typing import Any
 
 from PySide6.QtCore import QAbstractItemModel, Qt
-from PySide6.QtGui import QKeyEvent, QKeySequence
+from PySide6.QtGui import QKeyEvent, QKeySequence, QResizeEvent
 from PySide6.QtWidgets import QApplication, QComboBox, QMenu, QStyledItemDelegate, QStyleOptionViewItem, QWidget
 
 from tiletune.errors import InputError
@@ -35,7 +35,10 @@ class WorkloadModel(CellModel):
             return
         self.beginResetModel()
         self.fields, self.workload, self.count = fields, workload, len(workload)
-        self.headings = [Heading(key.name, key.help, not isinstance(key.default, str)) for key in fields]
+        self.headings = [
+            Heading(key.name.replace("_", "\n_", 1), f"{key.name}: {key.help}", not isinstance(key.default, str))
+            for key in fields
+        ]
         self.endResetModel()
 
     def cell(self, row: int, column: int) -> str:
@@ -75,10 +78,12 @@ class WorkloadPanel(Panel):
         super().__init__(session)
         self.model = WorkloadModel(self)
         self.table = Table("Problems", self.model)
+        self.table.setProperty("role", "compact")
         self.table.setItemDelegate(KeyDelegate(self.table))
         self.table.set_context_menu(self._fill_context)
         self.table.selectionModel().currentRowChanged.connect(self._select)
         self.table.installEventFilter(self)
+        self.table.viewport().installEventFilter(self)
         self.suites = menu_button("Suites", self._fill_suites, "Replace the workload with a named list of problems.")
         self.add = menu_button("Add", self._fill_add, "Add problems: by hand, from ranges, the clipboard or a file.")
         self.remove = IconButton("remove", "Remove the selected problems", self._remove)
@@ -97,7 +102,7 @@ class WorkloadPanel(Panel):
         if (fields, workload) != (self.model.fields, self.model.workload):
             self.refusal.say("")
             self.model.present(fields, workload)
-            self.table.fit_columns(padding=13)
+            self.table.share_width()
         calls = sum(demand.count for demand in workload)
         self.summary.setText(counted(len(workload), "problem") + f", {calls:,} calls" * (calls != len(workload)))
         return self.body.hint("" if workload else "Choose a suite, paste rows from a spreadsheet, or drop a file here.")
@@ -116,7 +121,9 @@ class WorkloadPanel(Panel):
         workloads.paste(self.bench, QApplication.clipboard().text())
 
     def eventFilter(self, watched: Any, event: Any) -> bool:
-        if isinstance(event, QKeyEvent) and event.type() == QKeyEvent.Type.KeyPress:
+        if isinstance(event, QResizeEvent) and watched is self.table.viewport():
+            self.table.share_width()
+        elif isinstance(event, QKeyEvent) and event.type() == QKeyEvent.Type.KeyPress:
             for key, command in (
                 (QKeySequence.StandardKey.Delete, self._remove),
                 (QKeySequence.StandardKey.Copy, self._copy),

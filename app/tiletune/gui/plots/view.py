@@ -68,6 +68,8 @@ class ChartView(pg.GraphicsLayoutWidget):  # type: ignore[misc]
         self.ci.addItem(self._legend, 0, 0)
         self._plot = self.ci.addPlot(1, 0, axisItems={"bottom": self._x, "left": self._y}, enableMenu=False)
         self._plot.hideButtons()
+        for axis in self._x, self._y:
+            axis.setZValue(-1000)
         self._box = self._plot.getViewBox()
         self._box.disableAutoRange()
         self._box.sigRangeChangedManually.connect(lambda: setattr(self, "zoomed", True))
@@ -100,7 +102,7 @@ class ChartView(pg.GraphicsLayoutWidget):  # type: ignore[misc]
             if len(values := _placed(np.concatenate(parts), axis)):
                 low, high = float(values.min()), float(values.max())
                 room = 0 if axis.names else 0.06 * (high - low) or 0.3
-                set_range(low - room * (axis.span != (0,)), high + room, padding=0)
+                set_range(low - room * (0.6 if axis.span == (0,) else 1), high + room, padding=0)
 
     def mark(self, rows: Sequence[int]) -> None:
         """Rings the points of these rows."""

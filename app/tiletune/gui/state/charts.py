@@ -164,7 +164,9 @@ def per_shape(results: Results, metric: str, log: bool) -> Chart:
     top = max((float(trace.y.max()) for trace in traces), default=0)
     # A peak far above the data would flatten it.
     near = {name: level for name, level in levels.items() if log or metric == "speedup" or level < 3 * top}
-    note = ", ".join(f"{name} is off the scale" for name in levels if name not in near)
+    absent = sorted(set(range(len(results.series))) - set(results["series"][results.best()].tolist()))[:3]
+    notes = [f"{results.series_name(number)} has no verified result" for number in absent]
+    note = "; ".join([*notes, *(f"{name} is off the scale" for name in levels if name not in near)])
     x = Axis(names=results.problem_names(), span=(-0.5, len(results.problems) - 0.5))
     return Chart(x, Axis(METRICS[metric], log, span=() if log else (0,)), traces, levels=near, note=note)
 

@@ -3,7 +3,6 @@
 from msgspec.structs import replace
 
 from tiletune.gui.state import registries
-from tiletune.gui.state.setup import EXHAUSTIVE
 from tiletune.gui.state.workbench import Workbench
 from tiletune.model import rules
 from tiletune.model.example import Example
@@ -34,9 +33,9 @@ def set_up(bench: Workbench, operator: AnyOperator, example: Example) -> None:
             "axes": {},
             "source": "registries" if names else "editor",
             "space": example.space,
+            "exhaustive": example.action == "sweep",
         }
-        strategy = EXHAUSTIVE if example.action == "sweep" else bench.setup.strategy
-        changes = {"operator": operator.name, "registries": held, "ticked": tuple(names), "strategy": strategy}
+        changes = {"operator": operator.name, "registries": held, "ticked": tuple(names)}
         bench.edit(f"example {example.title}", draft=draft, **changes)
     if names:
         bench.select_registry(names[0])

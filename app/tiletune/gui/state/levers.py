@@ -99,7 +99,9 @@ def count_text(operator: AnyOperator, arch: Arch, problem: Problem, axes: Axes) 
     grid = Grid(dict(axes))
     if grid.size <= _COUNT_EXACTLY:
         valid = sum(1 for _ in rules.valid_configs(operator, arch, problem, Space.of(grid)))
-        return f"{valid:,} valid of {grid.size:,} combination{'s' * (grid.size > 1)}"
+        if grid.size > 1:
+            return f"{valid:,} valid of {grid.size:,} combinations"
+        return f"One config, valid on {arch.name}" if valid else f"One config, invalid on {arch.name}"
     configs = (rules.config_at(operator, arch, problem, grid.point(index)) for index in _sample(grid, _COUNT_EXACTLY))
     share = sum(not rules.violations(operator, arch, problem, config) for config in configs) / _COUNT_EXACTLY
     return f"About {float(f'{share * grid.size:.2g}'):,.0f} valid of {grid.size:,}"

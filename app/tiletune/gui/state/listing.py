@@ -30,11 +30,11 @@ COLUMNS = (
     Column("config", "Kernel", "The config, with the levers that tell it from the others here."),
     Column("status", "Status", "Only a kernel whose every output element is right gets a time."),
     Column("time", "µs", "The median time of one call.", figure),
-    Column("spread", "Spread", "The interquartile range of the samples, over their median.", percent),
     Column("tflops", "TFLOPS", "Operations over time.", figure),
     Column("gbps", "GB/s", "The fewest bytes that must move, over time.", figure),
     Column("speedup", "vs vendor", "The vendor library's time over ours. Above 1, ours is faster.", ratio),
     Column("share", "Of peak", "The share of the card's datasheet peak.", percent),
+    Column("spread", "Spread", "The interquartile range of the samples, over their median.", percent),
     Column("abs_error", "Abs. error", "The largest absolute error of any element.", error_size),
     Column("rel_error", "Rel. error", "The largest relative error of any element.", error_size),
     Column("spill", "Spill", "Bytes of registers that the compiler spilled.", lambda v: f"{v:.0f}" if v > 0 else ""),
@@ -43,11 +43,13 @@ COLUMNS = (
 
 
 def columns(results: Results) -> list[Column]:
-    """Those with something to show. A failure's reason comes before the lesser figures."""
+    """Those with something to show."""
 
     def wanted(key: str) -> bool:
         if key == "series":
             return len(results.series) > 1 or bool(results.registries)
+        if key == "message":
+            return any(results.messages.items)
         if key in ("tflops", "gbps"):
             return key == results.metric
         return key not in ("spread", "speedup", "share", "spill") or bool((results[key] > 0).any())
@@ -66,8 +68,7 @@ def cell_text(results: Results, row: int, column: Column) -> str:
         return f"{name} → {group}" if group and group != name else name
     if column.key == "config":
         return results.config_name(value)
-    m = results.rows[row]
-    return m.status.replace("_", " ") if column.key == "status" else " ".join([m.message, *m.warnings]).strip()
+    return results.rows[row].status.replace("_", " ") if column.key == "status" else results.messages.items[value]
 
 
 class Listing:

@@ -70,9 +70,9 @@ def run_study(bench: Workbench) -> Study:
 
 def tune_study(bench: Workbench) -> Study:
     setup, chosen = bench.setup, space(bench)
-    budget = None if setup.strategy == EXHAUSTIVE else setup.budget
+    strategy, budget = (EXHAUSTIVE, None) if bench.draft.exhaustive else (setup.strategy, setup.budget)
     plan = Tune(
-        space=chosen, strategy=setup.strategy, budget=budget, seconds=setup.seconds, seed=setup.seed, fresh=setup.fresh
+        space=chosen, strategy=strategy, budget=budget, seconds=setup.seconds, seed=setup.seed, fresh=setup.fresh
     )
     return _study(bench, plan, f"Tune {chosen} space" if isinstance(chosen, str) else f"Tune {chosen.size:,} configs")
 

@@ -24,6 +24,7 @@ class Session:
         self.bench = bench
         self.results_changed: Signal[[]] = Signal()
         self.selection_changed: Signal[[]] = Signal()
+        self.starting: Signal[[]] = Signal()
         self.progressed: Signal[[]] = Signal()
         self.history_changed: Signal[[]] = Signal()
         # A warning, and what to call if the user wants to go ahead.
@@ -86,6 +87,7 @@ class Session:
             raise InputError("A study is running. Stop it first, or wait for it.")
         catalog = self.bench.catalog
         self._stop, self._preparing = threading.Event(), True
+        self.starting.emit()
         self._report("Preparing…", Progress(0, 0))
 
         def checked(warning: str | None) -> None:

@@ -27,6 +27,7 @@ class Draft(Struct, frozen=True, kw_only=True):
     space: str = "default"
     file_space: Space | None = None
     file_name: str = ""
+    exhaustive: bool = False
     source: RunSource = "editor"
 
 

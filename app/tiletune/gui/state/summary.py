@@ -67,7 +67,7 @@ def _best(results: Results, share: float) -> Section:
     if report.mean_share is not None:
         reach = f"{report.passing} of {counted(len(report.problems), 'problem')} reach {share:.0%}"
         lines.append(f"Mean share of peak: {percent(report.mean_share)}. {reach}.")
-    else:
+    elif not results.simulated:
         lines.append("There is no share of peak: the device has no known peak.")
     headings = ["Problem", "Kernel", "µs", _unit(results), "vs vendor", "Of peak"]
     return Section("Best on each problem", headings, rows, lines, texts=2)

@@ -3,8 +3,8 @@
 import html
 from collections.abc import Callable, Iterable
 
-from PySide6.QtCore import QEvent, QSize, Qt
-from PySide6.QtGui import QPainter, QPaintEvent
+from PySide6.QtCore import QEvent, QPoint, QPointF, QSize, Qt
+from PySide6.QtGui import QColor, QPainter, QPaintEvent, QPen
 from PySide6.QtWidgets import (
     QBoxLayout,
     QComboBox,
@@ -20,7 +20,7 @@ from PySide6.QtWidgets import (
     QWidget,
 )
 
-from tiletune.gui.theme import code_font, icon
+from tiletune.gui.theme import code_font, colours, icon
 
 Command = Callable[[], object]
 # In `row` and `column`, the space that takes up the slack.
@@ -113,11 +113,41 @@ def live_menu(parent: QWidget, fill: Callable[[QMenu], None], title: str = "") -
     return menu
 
 
-def menu_button(text: str, fill: Callable[[QMenu], None], help: str = "") -> QPushButton:
-    widget = QPushButton(text)
-    widget.setProperty("role", "menu")
+class MenuButton(QPushButton):
+    """A button that drops its `choices`. Qt's own would wait in a nested event loop until the menu closed."""
+
+    choices: QMenu
+
+    def __init__(self, text: str = "") -> None:
+        super().__init__(text)
+        self.setProperty("role", "menu")
+        self.setAutoDefault(False)
+        self.clicked.connect(self._drop)
+
+    def _drop(self) -> None:
+        self.choices.setAttribute(Qt.WidgetAttribute.WA_NoMouseReplay)
+        self.choices.popup(self.mapToGlobal(QPoint(0, self.height())))
+
+    def paintEvent(self, event: QPaintEvent) -> None:
+        super().paintEvent(event)
+        x, y = self.width() - 10, self.height() / 2
+        with QPainter(self) as painter:
+            painter.setRenderHint(QPainter.RenderHint.Antialiasing)
+            painter.setPen(QPen(QColor(colours().muted if self.isEnabled() else colours().faint), 1.2))
+            painter.drawPolyline([QPointF(x - 3, y - 1.5), QPointF(x, y + 1.5), QPointF(x + 3, y - 1.5)])
+
+
+def menu_button(text: str, fill: Callable[[QMenu], None], help: str = "") -> MenuButton:
+    widget = MenuButton(text)
     widget.setToolTip(tip(help))
-    widget.setMenu(live_menu(widget, fill))
+    widget.choices = live_menu(widget, fill)
+    return widget
+
+
+def icon_menu(icon_name: str, help: str, fill: Callable[[QMenu], None]) -> IconButton:
+    widget = IconButton(icon_name, help)
+    menu = live_menu(widget, fill)
+    widget.clicked.connect(lambda: menu.popup(widget.mapToGlobal(QPoint(0, widget.height()))))
     return widget
 
 

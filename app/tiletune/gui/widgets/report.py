@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Sequence
 from html import escape
 
+from PySide6.QtCore import Qt
 from PySide6.QtWidgets import QTextBrowser
 
 from tiletune.gui.theme import colours
@@ -30,11 +31,11 @@ def grid(headings: Sequence[str], rows: Iterable[Sequence[str]], texts: int) -> 
     return f'<table width="100%" cellspacing="0" cellpadding="3">{head}{"".join(body)}</table>'
 
 
-def facts(rows: Iterable[Sequence[str]]) -> str:
-    """A name, then a value for each thing described. Values that differ within a row stand out."""
+def facts(rows: Iterable[Sequence[str]], *, marked: bool = False) -> str:
+    """A name, then a value for each thing described. In a `marked` table, rows whose values differ stand out."""
     scheme, lines = colours(), []
     for name, *values in rows:
-        ground = f' bgcolor="{scheme.warning_ground}"' if len(set(values)) > 1 else ""
+        ground = f' bgcolor="{scheme.warning_ground}"' if marked and len(set(values)) > 1 else ""
         cells = "".join(f'<td width="{70 // len(values)}%">{escape(value)}</td>' for value in values)
         lines.append(f'<tr{ground}><td width="30%" style="color: {scheme.muted}">{escape(name)}</td>{cells}</tr>')
     return f'<table width="100%" cellspacing="0" cellpadding="2">{"".join(lines)}</table>'
@@ -45,6 +46,7 @@ class Report(QTextBrowser):
         super().__init__()
         self.setAccessibleName(name)
         self.setOpenLinks(False)
+        self.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
         self._page = ""
 
     def present(self, parts: Iterable[str]) -> None:

@@ -144,14 +144,32 @@ class Table(QTableView):
         self.cells.present(headings, rows)
         self.fit_columns(widest)
 
-    def fit_columns(self, widest: int = 300, padding: int = 16) -> None:
-        """Sizes each column to its heading and first rows."""
-        metrics = self.fontMetrics()
-        for column, heading in enumerate(self.cells.headings):
-            cells = (self.cells.cell(row, column) for row in range(min(self.cells.count, 30)))
-            texts = {heading.title, *(cell if isinstance(cell, str) else cell.text for cell in cells)}
-            box = _BOX_WIDTH * (not column and isinstance(self.cells, TickedModel))
-            self.setColumnWidth(column, box + min(max(map(metrics.horizontalAdvance, texts)) + padding, widest))
+    def natural_widths(self, widest: int = 300, padding: int = 16) -> list[int]:
+        """What each column needs for its heading and its first and last rows."""
+        model, widths = self.cells, []
+        self.horizontalHeader().ensurePolished()
+        body, head = self.fontMetrics().horizontalAdvance, self.horizontalHeader().fontMetrics().horizontalAdvance
+        rows = {*range(min(model.count, 20)), *range(max(model.count - 10, 0), model.count)}
+        for column, heading in enumerate(model.headings):
+            cells = [model.cell(row, column) for row in rows]
+            texts = {cell if isinstance(cell, str) else cell.text for cell in cells}
+            needed = max([*map(body, texts), *map(head, heading.title.splitlines())])
+            widths.append(min(needed + padding, widest) + _BOX_WIDTH * (not column and isinstance(model, TickedModel)))
+        return widths
+
+    def set_widths(self, widths: Sequence[int]) -> None:
+        for column, width in enumerate(widths):
+            self.setColumnWidth(column, width)
+
+    def fit_columns(self, widest: int = 300) -> None:
+        self.set_widths(self.natural_widths(widest))
+
+    def share_width(self) -> None:
+        """Fits the columns tightly, then shares out any room that is left."""
+        self.horizontalHeader().setStretchLastSection(False)
+        if widths := self.natural_widths(padding=8):
+            spare = max(self.viewport().width() - sum(widths), 0) // len(widths)
+            self.set_widths([width + spare for width in widths])
 
     def selected_rows(self) -> list[int]:
         spans = self.selectionModel().selection()
