@@ -11,13 +11,16 @@ from PySide6.QtWidgets import QMenu
 
 from tiletune.gui.dialogs.plugins import ask_new_plugin, show_plugins
 from tiletune.gui.dialogs.prompts import tell
+from tiletune.gui.dialogs.remote import RemoteDialog
 from tiletune.gui.reporting import log_path
 from tiletune.gui.state import plans
+from tiletune.gui.state.settings import Theme
 from tiletune.gui.widgets.controls import Command, literal, live_menu
 
 if TYPE_CHECKING:
     from tiletune.gui.window import Window
 
+_THEMES: dict[Theme, str] = {"system": "Follow the desktop", "light": "Light theme", "dark": "Dark theme"}
 _TIPS = """\
 Click a point to select its row, and Ctrl-click to add a second and compare the two.
 Double-click a point or a row to load its config into the kernel editor.
@@ -104,7 +107,7 @@ class Menus:
             self._add(menu, title, partial(window.reveal, panel), f"Ctrl+{number}")
         menu.addSeparator()
         themes = QActionGroup(menu)
-        for name, title in ("system", "Follow the desktop"), ("light", "Light theme"), ("dark", "Dark theme"):
+        for name, title in _THEMES.items():
             action = themes.addAction(self._add(menu, title, partial(window.set_theme, name)))
             action.setCheckable(True)
             action.setChecked(name == window.theme)
@@ -125,6 +128,8 @@ class Menus:
 
     def _tools(self, menu: QMenu) -> None:
         window = self._window
+        self._add(menu, "&Add remote machine…", partial(RemoteDialog, window, window.bench))
+        menu.addSeparator()
         self._add(menu, "&Plugins…", partial(show_plugins, window, window.bench))
         self._add(menu, "&New plugin…", partial(ask_new_plugin, window, window.bench))
         self._add(menu, "&Reload plugins", window.bench.reload_plugins, when=lambda: not window.session.running)

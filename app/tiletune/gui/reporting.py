@@ -100,7 +100,8 @@ class Status(QStatusBar):
         self._session = session
         self.setSizeGripEnabled(False)
         self.setContentsMargins(6, 0, 6, 2)
-        self.bar = QProgressBar(textVisible=False, accessibleName="Progress")
+        self.bar = QProgressBar(textVisible=False)
+        self.bar.setAccessibleName("Progress")
         self.bar.setFixedWidth(180)
         self.text = ElidedLabel()
         self.simulator = label(role="warning")

@@ -1,11 +1,15 @@
 """Device, operator, Run, Tune with its budget, Stop."""
 
+from functools import partial
+
 from msgspec.structs import replace
 from PySide6.QtWidgets import QCheckBox, QSizePolicy, QToolBar, QWidget
 
 from tiletune.gui.commands import Commands
 from tiletune.gui.dialogs.prompts import ask_text
+from tiletune.gui.dialogs.remote import RemoteDialog
 from tiletune.gui.state import plans
+from tiletune.gui.state.devices import device_title
 from tiletune.gui.state.session import Session
 from tiletune.gui.state.setup import EXHAUSTIVE
 from tiletune.gui.state.wording import counted
@@ -22,6 +26,7 @@ from tiletune.gui.widgets.controls import (
 )
 from tiletune.gui.widgets.tick_menu import TickMenu
 from tiletune.model.values import Field
+from tiletune.remote.hosts import remembered_hosts
 
 _BUDGETS = (4, 8, 16, 32, 64, 128, 256, 1024)
 _OTHER = "<other>"
@@ -54,12 +59,13 @@ class Toolbar(QToolBar):
         self.command = icon_menu("terminal", "Copy as command", commands.fill_copy_menu)
         slack = QWidget()
         slack.setSizePolicy(QSizePolicy.Policy.Expanding, QSizePolicy.Policy.Preferred)
-        for group in (
+        groups: tuple[tuple[QWidget, ...], ...] = (
             (self.device, self.operator),
             (self.run, self.source),
             (self.tune, self.space, self.budget),
             (self.stop,),
-        ):
+        )
+        for group in groups:
             for widget in group:
                 self.addWidget(widget)
             self.addSeparator()
@@ -82,7 +88,7 @@ class Toolbar(QToolBar):
         if not bench.ready:
             return
         setup, draft, devices = bench.setup, bench.draft, bench.devices
-        self.device.setText(literal(devices[0].name) + f" + {len(devices) - 1}" * (len(devices) > 1))
+        self.device.setText(literal(device_title(devices[0])[:40]) + f" + {len(devices) - 1}" * (len(devices) > 1))
         self.device.setToolTip(tip("\n".join(f"{each.id}: {each.name}, {each.arch}" for each in devices)))
         operators = bench.catalog.operators
         self.operator.present(((name, each.title or name) for name, each in operators.items()), bench.operator.name)
@@ -116,6 +122,9 @@ class Toolbar(QToolBar):
             notes = "\n".join([device.arch, *device.notes])
             menu.add_value(device.id, f"{device.name}\t{device.id}", device in bench.devices, notes)
         menu.addSeparator()
+        for host in remembered_hosts():
+            offer(menu, f"Connect to {host.address}…", partial(RemoteDialog, self, bench, host))
+        offer(menu, "Add remote machine…", partial(RemoteDialog, self, bench))
         offer(menu, "Look again", bench.find_devices)
         menu.addAction("Tick boxes to use several").setEnabled(False)
 

@@ -30,8 +30,10 @@ def ask_options(parent: QWidget, bench: Workbench) -> None:
     atol = OptionalNumber("atol", method.atol, "the operator's, by dtype")
     timeout = OptionalNumber("The time-out", method.timeout_s, "suited to the problem", 0.01)
     seconds = OptionalNumber("The time limit", setup.seconds, "no limit", 0.01)
-    warm = QCheckBox("Time with a warm cache", checked=method.cache == "warm")
-    fresh = QCheckBox("Measure anew, reusing no stored result", checked=setup.fresh)
+    warm = QCheckBox("Time with a warm cache")
+    warm.setChecked(method.cache == "warm")
+    fresh = QCheckBox("Measure anew, reusing no stored result")
+    fresh.setChecked(setup.fresh)
     seed = QSpinBox(maximum=2**31 - 1, value=setup.seed)
     # The toolbar offers the exhaustive strategy, as the budget All.
     strategies = {name: each for name, each in bench.catalog.strategies.items() if name != EXHAUSTIVE}

@@ -20,7 +20,8 @@ def ask_ranges(parent: QWidget, bench: Workbench) -> None:
     fields = {}
     for name, key in operator.problem_type.fields.items():
         follows = key.follows and bench.problem[key.follows] == bench.problem[name]
-        fields[name] = QLineEdit(key.follows if follows else show(bench.problem[name]), accessibleName=name)
+        fields[name] = QLineEdit(key.follows if follows else show(bench.problem[name]))
+        fields[name].setAccessibleName(name)
         fields[name].setToolTip(tip(key.help))
         form.addRow(name, fields[name])
 

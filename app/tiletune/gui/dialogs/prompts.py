@@ -7,7 +7,7 @@ from PySide6.QtCore import Qt
 from PySide6.QtWidgets import QDialog, QFileDialog, QLayout, QLineEdit, QPushButton, QWidget
 
 from tiletune.errors import TiletuneError
-from tiletune.gui.widgets.controls import STRETCH, Command, button, code_view, column, label, row
+from tiletune.gui.widgets.controls import STRETCH, Command, button, code_view, column, label, restyle, row
 from tiletune.gui.widgets.frames import Banner
 
 
@@ -27,11 +27,15 @@ class Dialog(QDialog):
         self.buttons[dismiss] = button(dismiss, self.reject)
         for text, command in commands.items():
             self.buttons[text] = button(text, lambda command=command: self._attempt(command))  # type: ignore[misc]
-        main = list(self.buttons.values())[-1]
-        main.setProperty("role", "primary")
         self.setLayout(column(*items, self.refusal, row(STRETCH, *self.buttons.values()), margin=14, spacing=9))
-        main.setDefault(True)
+        self.make_main(list(self.buttons)[-1])
         self.open()
+
+    def make_main(self, text: str) -> None:
+        """This button stands out, and Enter presses it."""
+        for name, each in self.buttons.items():
+            restyle(each, "role", "primary" if name == text else "")
+        self.buttons[text].setDefault(True)
 
     def _attempt(self, command: Command) -> None:
         try:

@@ -41,7 +41,8 @@ class RuleList(QWidget):
         self.lines[-1][1].setFocus()
 
     def _add(self, rule: Rule) -> None:
-        group, condition = Choice("Group"), QLineEdit(rule.when, placeholderText="always", accessibleName="Condition")
+        group, condition = Choice("Group"), QLineEdit(rule.when, placeholderText="always")
+        condition.setAccessibleName("Condition")
         group.present(((name, name) for name in self._groups), rule.group)
         remove = IconButton("close", "Remove this rule")
         line = holding(row(group, label("if"), condition, remove))

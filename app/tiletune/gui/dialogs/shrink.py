@@ -34,7 +34,8 @@ class ShrinkDialog(Dialog):
         routed = {(route.operator, route.device) for route in registry.routes}
         self._more = [m for m in session.results.rows if (m.operator, m.device.name) in routed]
         count = len(registry.kernels)
-        self.limit = QSpinBox(minimum=1, maximum=max(count, 1), value=max(count // 2, 1), accessibleName="Kernels")
+        self.limit = QSpinBox(minimum=1, maximum=max(count, 1), value=max(count // 2, 1))
+        self.limit.setAccessibleName("Kernels")
         self.limit.valueChanged.connect(self._compute)
         self.verdict = label(wrap=True)
         self.table = Table("The loss on each problem")

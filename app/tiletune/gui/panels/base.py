@@ -1,5 +1,7 @@
 """A panel redraws itself when state changes: once for a burst of changes, and only while it can be seen."""
 
+from collections.abc import Callable
+
 from PySide6.QtCore import QTimer
 from PySide6.QtGui import QShowEvent
 from PySide6.QtWidgets import QWidget
@@ -23,8 +25,8 @@ class Panel(QWidget):
     def refresh(self) -> None:
         raise NotImplementedError
 
-    def follow(self, signal: Signal[[]], delay_ms: int = 0) -> None:
-        signal.connect(lambda: self.invalidate(delay_ms))
+    def follow(self, signal: Signal[[]], delay_ms: int = 0, when: Callable[[], bool] = lambda: True) -> None:
+        signal.connect(lambda: self.invalidate(delay_ms) if when() else None)
 
     def invalidate(self, delay_ms: int = 0) -> None:
         self.stale = True

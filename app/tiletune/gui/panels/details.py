@@ -114,11 +114,9 @@ def _overview(subjects: Sequence[Measurement]) -> Iterator[str]:
             noise = ", which is within the noise" if tied(first, second) else ""
             yield report.sentence(f"The right one runs at {ratio(first.time_us / second.time_us)} the speed{noise}.")
     for m in subjects:
-        yield from (
-            report.sentence(text, "bad" if text == m.message else "warning")
-            for text in (m.message, *m.warnings)
-            if text
-        )
+        if m.message:
+            yield report.sentence(m.message, "bad")
+        yield from (report.sentence(doubt, "warning") for doubt in m.warnings)
     yield report.facts(facts.beside(facts.outcome, subjects))
     for title, describe in ("Config", facts.config), ("Problem", facts.problem), ("Origin", facts.origin):
         yield report.heading(title)

@@ -37,8 +37,8 @@ class PlotsPanel(Panel):
         self.tabs = QTabBar(drawBase=False, expanding=False)
         for kind in KINDS:
             self.tabs.addTab(kind)
-        self.metric = Choice("What to plot", lambda _: self.invalidate())
-        self.metric.present(_METRIC_NAMES.items())
+        self.quantity = Choice("What to plot", lambda _: self.invalidate())
+        self.quantity.present(_METRIC_NAMES.items())
         self.log = QCheckBox("Log")
         self.log.setToolTip("A logarithmic scale")
         self.view = ChartView(lambda each, vendor: charts.point_text(self._drawn, each, vendor=vendor))
@@ -48,7 +48,7 @@ class PlotsPanel(Panel):
         self.examples = menu_button("Examples", fill_examples)
         self.recorded = button("Explore an H100 study", session.open_recorded, "Really recorded on an NVIDIA H100.")
         self.body = OrHint(self.view, self.first_run, self.examples, self.recorded)
-        header = row(self.tabs, STRETCH, self.metric, self.log, self.fit, self.export)
+        header = row(self.tabs, STRETCH, self.quantity, self.log, self.fit, self.export)
         header.setContentsMargins(4, 0, 4, 0)
         self.setLayout(column(header, self.body, spacing=2))
         self.setFocusProxy(self.tabs)
@@ -58,12 +58,11 @@ class PlotsPanel(Panel):
         self.tabs.currentChanged.connect(lambda: self.invalidate())
         self.log.toggled.connect(lambda: self.invalidate())
         self.view.picked.connect(self._pick)
-        self.view.opened.connect(lambda each: self._current() and session.load_into_editor(each))
+        self.view.opened.connect(self._open)
         session.results_changed.connect(lambda: self.invalidate(_ANALYSIS_MS if self._slow() else LIVE_MS))
-        session.selection_changed.connect(
-            lambda: self.view.mark(session.selection) if self._current() else self.invalidate()
-        )
-        self.bench.changed.connect(lambda: len(session.results) or self.invalidate())
+        session.selection_changed.connect(self._mark)
+        self.follow(session.progressed, LIVE_MS, lambda: not self.has_plot)
+        self.follow(self.bench.changed, 0, lambda: not self.has_plot)
 
     @property
     def kind(self) -> str:
@@ -83,8 +82,8 @@ class PlotsPanel(Panel):
         results, kind = self.session.results, self.kind
         if results.metric != self._own_metric:
             self._own_metric = results.metric
-            self.metric.present(_METRIC_NAMES.items(), results.metric)
-        for control in self.metric, self.log:
+            self.quantity.present(_METRIC_NAMES.items(), results.metric)
+        for control in self.quantity, self.log:
             control.setVisible(kind in ("Per shape", "Best so far"))
         welcome = not (len(results) or self.session.running)
         for each in self.first_run, self.examples, self.recorded:
@@ -103,7 +102,7 @@ class PlotsPanel(Panel):
             self._draw(results, charts.roofline(results))
         else:
             plot = charts.per_shape if kind == "Per shape" else charts.best_so_far
-            self._draw(results, plot(results, self.metric.key, self.log.isChecked()))
+            self._draw(results, plot(results, self.quantity.key, self.log.isChecked()))
 
     def _welcome(self) -> None:
         bench = self.bench
@@ -128,6 +127,16 @@ class PlotsPanel(Panel):
         if self.has_plot:
             self.view.present(chart, charts.caption(results), "Simulated: this CPU's times" * results.simulated)
             self.view.mark(self.session.selection)
+
+    def _mark(self) -> None:
+        if self._current():
+            self.view.mark(self.session.selection)
+        else:
+            self.invalidate()
+
+    def _open(self, row: int) -> None:
+        if self._current():
+            self.session.load_into_editor(row)
 
     def _pick(self, row: int, adding: bool) -> None:
         if self._current():

@@ -126,7 +126,7 @@ class RoutesPage(Panel):
 
     def _present(self, routes: Sequence[Routed]) -> None:
         self._routes = routes
-        rows = [
+        rows: list[list[Cell | str]] = [
             [each.problem, Cell(each.kernel or "none", "" if each.kernel else "bad", each.reason), each.basis]
             for each in routes
         ]

@@ -90,9 +90,8 @@ class ResultsTable(Table):
         if self.dragged or not keys:
             return
         least, most = _KERNEL_WIDTHS
-        widths = [
-            w if key == "config" else min(w, 200) for key, w in zip(keys, self.natural_widths(most, 14), strict=True)
-        ]
+        natural = zip(keys, self.natural_widths(most, 14), strict=True)
+        widths = [width if key == "config" else min(width, 200) for key, width in natural]
         kernel = keys.index("config")
         room = self.viewport().width() - sum(widths) + widths[kernel]
         widths[kernel] = min(widths[kernel], max(room, least))
@@ -110,13 +109,13 @@ class ResultsTable(Table):
         if "message" not in keys or self.columnViewportPosition(len(keys) - 1) < width - 150 or not model.count:
             return
         left, top = self.columnViewportPosition(keys.index("time")) + 6, max(self.rowAt(0), 0)
+        elide = Qt.TextElideMode.ElideRight
         with QPainter(self.viewport()) as painter:
             painter.setPen(QColor(colours().muted))
             for row in range(top, min(top + self.height() // self.rowHeight(top) + 1, model.count)):
                 if (m := model.results.rows[model.order[row]]).status != "ok":
-                    right = min(self.columnViewportPosition(keys.index("abs_error" if m.checks else "message")), width)
+                    end = "abs_error" if m.checks else "config" if "series" in keys else "message"
+                    right = min(self.columnViewportPosition(keys.index(end)), width)
                     area = QRect(left, self.rowViewportPosition(row), right - left - 4, self.rowHeight(row))
-                    text = self.fontMetrics().elidedText(
-                        " ".join(m.message.split()), Qt.TextElideMode.ElideRight, area.width()
-                    )
-                    painter.drawText(area, LEFT, text)
+                    reason = " ".join(m.message.split())
+                    painter.drawText(area, LEFT, self.fontMetrics().elidedText(reason, elide, area.width()))

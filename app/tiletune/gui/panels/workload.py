@@ -35,10 +35,8 @@ class WorkloadModel(CellModel):
             return
         self.beginResetModel()
         self.fields, self.workload, self.count = fields, workload, len(workload)
-        self.headings = [
-            Heading(key.name.replace("_", "\n_", 1), f"{key.name}: {key.help}", not isinstance(key.default, str))
-            for key in fields
-        ]
+        # On two lines, so that all of a problem's keys fit a narrow panel.
+        self.headings = [Heading(key.name.replace("_", "\n_", 1), f"{key.name}: {key.help}", True) for key in fields]
         self.endResetModel()
 
     def cell(self, row: int, column: int) -> str:

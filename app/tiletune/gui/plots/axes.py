@@ -50,7 +50,7 @@ class ChartAxis(pg.AxisItem):  # type: ignore[misc]
             return self._metrics.elidedText(name, Qt.TextElideMode.ElideMiddle, 220)
         if len(name) <= self._letters:
             return name
-        # A zero-width break is not known to textwrap, so spaces stand in for it and are taken out again.
+        # Spaces mark where a line may break, and are taken out again.
         spaced = name.replace("=", "= ") if " " in name or "=" in name else name.replace("x", " x")
         lines = textwrap.wrap(spaced, self._letters + 1, max_lines=_MOST_LINES, placeholder="…", break_long_words=False)
         return "\n".join(line.replace("= ", "=").replace(" x", "x") for line in lines)
@@ -95,10 +95,8 @@ class Legend(pg.GraphicsWidget):  # type: ignore[misc]
     ) -> None:
         """Each entry is a name, the pen of its line, its symbol and that symbol's colour."""
         self.caption, self.warning, self._places = caption, warning, []
-        self.entries = [
-            (self._metrics.elidedText(name, Qt.TextElideMode.ElideMiddle, int(width) - 40), *rest)
-            for name, *rest in entries
-        ]  # type: ignore[misc]
+        elided, middle = self._metrics.elidedText, Qt.TextElideMode.ElideMiddle
+        self.entries = [(elided(name, middle, int(width) - 40), pen, mark, tint) for name, pen, mark, tint in entries]
         line = self._metrics.height() + 3
         x, y = 0.0, line
         for name, pen, symbol, _ in self.entries:

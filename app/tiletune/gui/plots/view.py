@@ -25,8 +25,7 @@ _MOST_SMOOTH = 200
 
 
 def _placed(values: Any, axis: Axis) -> Floats:
-    values = np.asarray(values, float)
-    return np.log10(np.maximum(values, 1e-12)) if axis.log else values
+    return np.asarray(np.log10(np.maximum(values, 1e-12)) if axis.log else values, float)
 
 
 def _look(trace: Trace) -> tuple[QPen | None, str, str]:
@@ -96,8 +95,8 @@ class ChartView(pg.GraphicsLayoutWidget):  # type: ignore[misc]
 
     def fit(self) -> None:
         chart, self.zoomed = self.chart, False
-        across = [*(trace.x for trace in chart.traces), chart.x.span]
-        up = [*(trace.y for trace in chart.traces), chart.y.span, list(chart.levels.values())]
+        across: list[Any] = [*(trace.x for trace in chart.traces), chart.x.span]
+        up: list[Any] = [*(trace.y for trace in chart.traces), chart.y.span, list(chart.levels.values())]
         for axis, parts, set_range in (chart.x, across, self._box.setXRange), (chart.y, up, self._box.setYRange):
             if len(values := _placed(np.concatenate(parts), axis)):
                 low, high = float(values.min()), float(values.max())

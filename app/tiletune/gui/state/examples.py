@@ -28,7 +28,7 @@ def set_up(bench: Workbench, operator: AnyOperator, example: Example) -> None:
     if example.action == "export":
         bench.edit(f"example {example.title}", operator=operator.name, registries=held)
     else:
-        draft = {
+        draft: dict[str, object] = {
             "workload": tuple(map(Demand, problems)),
             "axes": {},
             "source": "registries" if names else "editor",

@@ -54,7 +54,9 @@ def columns(results: Results) -> list[Column]:
             return key == results.metric
         return key not in ("spread", "speedup", "share", "spill") or bool((results[key] > 0).any())
 
-    return [column for column in COLUMNS if wanted(column.key)]
+    # Where series are named, the kernel is the lesser fact, and makes way for the figures.
+    late = ("config", "message") if wanted("series") else ()
+    return sorted((column for column in COLUMNS if wanted(column.key)), key=lambda column: column.key in late)
 
 
 def cell_text(results: Results, row: int, column: Column) -> str:

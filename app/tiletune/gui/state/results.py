@@ -158,7 +158,7 @@ class Results:
         least = np.full(count, np.inf)
         np.minimum.at(least, groups[rows], score)
         tied = rows[score == least[groups[rows]]]
-        return tied[np.unique(groups[tied], return_index=True)[1]]
+        return np.asarray(tied[np.unique(groups[tied], return_index=True)[1]])
 
     def problem_names(self) -> list[str]:
         """Short names, with any key that they leave out and that differs among these problems."""

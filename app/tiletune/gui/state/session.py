@@ -175,7 +175,11 @@ class Session:
         def work() -> Results | None:
             return self._read([study_id]) if any(each.id == study_id for each in self.store().studies()) else None
 
-        self.bench.tasks.submit(work, lambda found: found is not None and self.results is before and self.show(found))
+        def done(found: Results | None) -> None:
+            if found is not None and self.results is before:
+                self.show(found)
+
+        self.bench.tasks.submit(work, done)
 
     def _read(self, study_ids: Sequence[int]) -> Results:
         store = self.store()
@@ -201,9 +205,12 @@ class Session:
             raise InputError("That study is running. Stop it first.")
         if self.results.study_id in study_ids:
             self.show(Results(None))
-        self.bench.tasks.submit(
-            lambda: [self.store().delete(each) for each in study_ids], lambda _: self.refresh_history()
-        )
+
+        def work() -> None:
+            for each in study_ids:
+                self.store().delete(each)
+
+        self.bench.tasks.submit(work, lambda _: self.refresh_history())
 
     def close(self) -> None:
         self._stop.set()

@@ -2,13 +2,15 @@
 
 import logging
 from collections.abc import Callable, Sequence
+from functools import partial
 from typing import Any
 
 from msgspec.structs import replace
 
 from tiletune.architectures import find_arch
-from tiletune.device.discovery import Survey, survey
+from tiletune.device.discovery import Survey
 from tiletune.errors import InputError
+from tiletune.gui.state.devices import host_of, look_for
 from tiletune.gui.state.levers import Axes, single
 from tiletune.gui.state.settings import Settings, SettingsFiles
 from tiletune.gui.state.setup import EDITOR_SPACE, Draft, Edits, Setup
@@ -40,7 +42,6 @@ class Workbench:
         self.restored: Settings = self.files.load(lambda text: self.tasks.post(lambda: self.notice(text)))
         self.edits = Edits(self.restored.setup)
         self.known_devices: list[DeviceInfo] = []
-        self.device_problems: Sequence[str] = ()
         self.selected_problem = 0
         self.selected_registry = ""
         self._load_catalog = load_catalog
@@ -161,15 +162,23 @@ class Workbench:
         self.spotlit.emit("Kernel")
 
     def find_devices(self) -> None:
-        self.tasks.submit(survey, self._found, key="devices")
+        self.tasks.submit(partial(look_for, self.setup.devices), self._found, key="devices")
 
     def _found(self, found: Survey) -> None:
-        self.known_devices, self.device_problems = list(found.devices), found.problems
+        self.known_devices = list(found.devices)
         if gone := [name for name in self.setup.devices if all(name != each.id for each in self.known_devices)]:
-            self.notice(f"{', '.join(gone)} is no longer there, so {self.devices[0].name} is chosen.", found.problems)
+            self.notice(f"{', '.join(gone)} was not found, so {self.devices[0].name} is chosen.", found.problems)
         elif found.problems:
             self.notice(found.problems[0], found.problems[1:])
         self.changed.emit()
+
+    def add_devices(self, devices: Sequence[DeviceInfo]) -> None:
+        self.known_devices = list({device.id: device for device in (*self.known_devices, *devices)}.values())
+        self.changed.emit()
+
+    def drop_host(self, host: str) -> None:
+        self.known_devices = [device for device in self.known_devices if host_of(device.id) != host]
+        self.edit("choice of device", devices=tuple(each for each in self.setup.devices if host_of(each) != host))
 
     def reload_plugins(self) -> None:
         self.catalog = self._load_catalog()

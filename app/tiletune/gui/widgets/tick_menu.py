@@ -1,7 +1,7 @@
 """A menu that picks one value, or ticks several."""
 
 from collections.abc import Callable
-from typing import Any, Self
+from typing import Any
 
 from PySide6.QtCore import Qt
 from PySide6.QtGui import QAction, QKeyEvent, QMouseEvent
@@ -15,7 +15,9 @@ _BOX_WIDTH = 28
 class TickMenu(QMenu):
     """A click on a value's text picks it alone. One on its box, or Space, ticks it and leaves the menu open."""
 
-    def __init__(self, parent: QWidget, choose: Callable[[list[Any]], object], fill: Callable[[Self], None]) -> None:
+    def __init__(
+        self, parent: QWidget, choose: Callable[[list[Any]], object], fill: Callable[["TickMenu"], None]
+    ) -> None:
         super().__init__(parent)
         self._choose, self._fill = choose, fill
         self._values: dict[QAction, object] = {}
