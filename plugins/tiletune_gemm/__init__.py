@@ -22,4 +22,5 @@ def tiletune_registry_formats() -> list[interchange.RegistryFormat]:
 
 @hookimpl
 def tiletune_workload_readers() -> list[interchange.WorkloadReader]:
-    return [ModelGemms(), TunableOpResults(), BenchLog(), BenchYaml(), GemmTable()]
+    # The logs come first: one may start with a line of JSON, or hold a table.
+    return [TunableOpResults(), BenchLog(), BenchYaml(), GemmTable(), ModelGemms()]

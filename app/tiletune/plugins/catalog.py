@@ -1,5 +1,6 @@
 """What the loaded plugins bring, by name."""
 
+import os
 import sys
 import threading
 import traceback
@@ -153,7 +154,7 @@ def _cause(error: BaseException) -> str:
     """The error, and the innermost line of the author's code that led to it."""
     if isinstance(error, TiletuneError):
         return str(error)
-    ours = (str(Path(__file__).parents[1] / "_")[:-1], str(Path(pluggy.__file__).parent), "<")
+    ours = (f"{Path(__file__).parents[1]}{os.sep}", str(Path(pluggy.__file__).parent), "<")
     frames = [frame for frame in traceback.extract_tb(error.__traceback__) if not frame.filename.startswith(ours)]
     place = f" ({frames[-1].filename}, line {frames[-1].lineno})" if frames else ""
     return f"{type(error).__name__}: {error}{'' if isinstance(error, SyntaxError) else place}"

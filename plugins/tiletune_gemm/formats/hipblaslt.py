@@ -24,7 +24,7 @@ class BenchLog:
     operator = "gemm"
 
     def recognises(self, document: interchange.Document) -> bool:
-        return document.contains(_COMMAND)
+        return document.contains(rf"{_COMMAND}(?:.|\\\n){{0,500}}\s(?:-m|--sizem)[\s=]")
 
     def read(self, document: interchange.Document, options: interchange.ModelOptions) -> Iterator[interchange.Finding]:
         yield blas.NOTE
@@ -76,14 +76,14 @@ class BenchYaml:
 def _calls(root: Node) -> Iterator[Node]:
     if isinstance(root.value, list):
         return (call for call in root if call)
-    return iter(root["tests"].items() or [root])
+    return iter(root.first_of("tests", "problems").items() or [root])
 
 
 def _command_lines(document: interchange.Document) -> Iterator[tuple[int, str]]:
     """The lines that name the program, each joined to those that a backslash continues it on."""
     lines = document.lines()
     for number, line in lines:
-        if _PROGRAM in line:
+        if _PROGRAM in line and not line.startswith("#"):
             for _ in range(_MAX_CONTINUED_LINES):
                 if not line.rstrip().endswith("\\"):
                     break

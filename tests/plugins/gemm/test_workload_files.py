@@ -44,6 +44,16 @@ def test_a_log_amid_other_output(read):
     assert list(map(str, reading.simplified)) == ["line 3: Runs without bias, beta, the strides (lda)."]
 
 
+def test_a_file_is_not_mistaken_for_another_kind(read):
+    expected = [(8, 64, 32, 1, "fp16", "rrr", 1)]
+    assert (
+        listed(read('{"level": "info"}\nhipblaslt-bench -m 64 -n 8 -k 32\n# hipblaslt-bench -m 1 -n 1 -k 1'))
+        == expected
+    )
+    assert listed(read("# hipblaslt-bench --yaml this\n- {M: 64, N: 8, K: 32, transA: N}")) == expected
+    assert listed(read('{"problems": [{"M": 64, "N": 8, "K": 32, "transA": "N"}]}')) == expected
+
+
 def test_yaml_counts_calls_also_amid_other_output(read):
     call = "- {function: matmul, M: 64, N: 8, K: 32, transA: T, transB: N, a_type: f32_r, call_count: 7}\n"
     assert listed(read(call * 2)) == [(8, 64, 32, 1, "fp32", "rcr", 14)]
