@@ -43,7 +43,7 @@ template <class Tile, int Threads> struct AsyncCopy {
                 const int row = Tile::row_at(offset), col = Tile::col_at(offset);
                 issue(to.data + offset, from.address(row, col), from.contains(row, col));
             }
-        } else {
+        } else if constexpr (!View::always_wide) {
             // A later wait counts on this copy's instructions, so it would pass over the copies before it.
             wait_in_flight<0, 0>();
             Fetch<Tile, Threads>::copy_elements(to, from);

@@ -8,7 +8,7 @@ namespace tt {
 // ignore. The matrix is wide and not empty, and `Rows` of its rows span less than 2 GiB: every lane then adds 32 bits
 // to one address that the wave shares. `Fetch` and `AsyncCopy` take this in place of a GlobalView.
 template <class T, int Rows, bool GuardRows, bool GuardCols> struct ClampedView {
-    static constexpr bool wide = true;
+    static constexpr bool wide = true, always_wide = true;
 
     const char* data;
     uint32 row_bytes, last_row_offset;

@@ -7,7 +7,7 @@ namespace tt {
 // Past a guarded edge, reads give zeros and writes are dropped. An edge with no guard costs no check.
 template <class T, bool GuardRows = true, bool GuardCols = true> struct GlobalView {
     using Element = typename Mutable<T>::type;
-    static constexpr bool guard_rows = GuardRows, guard_cols = GuardCols;
+    static constexpr bool guard_rows = GuardRows, guard_cols = GuardCols, always_wide = false;
 
     T* data;
     int64 stride;

@@ -7,7 +7,8 @@ namespace tt {
 template <class Op, int Rows, int Depth> struct HeldOperand {
     // RDNA3 wants the whole operand in both halves of the wave. Of a deep one, each half keeps only its share.
     static constexpr bool halved = Op::A::elements == 16 && Depth > 128;
-    using Tile = RegisterTile<typename Op::Element, Rows, Depth, choose<halved, LanePerRow<16, 8, 8, 2>, typename Op::A>>;
+    using Layout = choose<halved, LanePerRow<16, 8, 8, 2>, typename Op::A>;
+    using Tile = RegisterTile<typename Op::Element, Rows, Depth, Layout>;
 
     Tile tile;
 
