@@ -5,7 +5,7 @@ from typing import Annotated
 import typer
 
 import tiletune
-from tiletune.cli import build, devices, launcher, plugin, registry, results, shapes, studies, worker
+from tiletune.cli import build, devices, launcher, plugin, registry, results, shapes, space, studies, worker
 
 app = typer.Typer(
     add_completion=False,
@@ -40,6 +40,7 @@ app.command()(studies.run)
 app.command()(studies.tune)
 app.command()(build.build)
 app.command()(shapes.shapes)
+app.command()(space.space)
 app.add_typer(registry.app, name="registry")
 app.add_typer(plugin.app, name="plugin")
 app.command()(launcher.launcher)

@@ -29,7 +29,7 @@ def main(name: str, *archs: str) -> int:
         editor = open_editor(operator, find_arch(arch), operator.problem_type.parse())
         editor.grab()
         application.processEvents()
-    print(f"It opens and draws for {len(archs)} architectures.")
+    print("It opens and draws for each architecture.")
     return 1 if faults else 0
 
 

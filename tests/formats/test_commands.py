@@ -20,3 +20,16 @@ def test_a_broken_file_changes_nothing(tmp_path, capsys):
     assert main(["shapes", "gemm", str(path), "--out", str(out)]) == 2
     assert "a.csv, line 2: k must be a whole number" in capsys.readouterr().err
     assert out.read_text() == "kept"
+
+
+def test_a_space_is_written_as_a_sweep_and_back(tmp_path, capsys):
+    sweep, ours = tmp_path / "sweep.json", tmp_path / "ours.json"
+    command = ["space", "gemm", "--arch", "gfx950", "--problem", "dtype=bf16"]
+    assert main([*command, "--space", "tile_m=64/128,wave_m=2", "--to", "ck-sweep", "--out", str(sweep)]) == 0
+    assert "not Composable Kernel's time" in capsys.readouterr().err
+    written = json.loads(sweep.read_text())
+    assert (written["datatype"]["a"], written["gpu_targets"]) == ("bf16", ["gfx950"])
+    assert written["tile_config"]["warp_m"] == {"values": [2]}
+    assert main([*command, "--space", str(sweep), "--out", str(ours)]) == 0
+    assert json.loads(ours.read_text())["tile_m"] == [64, 128]
+    assert main([*command, "--space", "absent", "--out", str(ours)]) == 2
