@@ -50,17 +50,6 @@ template <class Tile, int Threads, bool Transpose = false> struct Fetch {
         }
     }
 
-    // Global memory to LDS at once, for any view.
-    template <class View> static TT_INLINE void copy(Tile to, View from) {
-        if (from.wide) {
-            Fetch fetch;
-            fetch.load(from);
-            fetch.store(to);
-        } else {
-            copy_elements(to, from);
-        }
-    }
-
     // A thread reads 16 bytes' worth of single elements at a time, which share one address register.
     template <class View> static TT_INLINE void copy_elements(Tile to, View from) {
         TT_ROLLED for (unsigned first = thread() * width; first < rows * cols; first += Threads * width) {
@@ -85,16 +74,21 @@ template <class Tile, int Threads, bool Transpose = false> struct Fetch {
         return (Transpose ? index / (rows / height) : index % (cols / width)) * width;
     }
 
+    // Calls visit(round, r, row, col) for each of this thread's 16-byte runs, which belongs in held[round][r].
+    // A thread with no patch left reads one again, which is cheaper than a branch.
+    template <class Visit> static TT_INLINE void each_run(Visit visit) {
+        TT_UNROLL for (int round = 0; round < rounds; ++round) {
+            const unsigned index = (round + 1) * Threads <= patches ? patch(round) : patch(round) % patches;
+            TT_UNROLL for (int r = 0; r < height; ++r) visit(round, r, first_row(index) + r, first_col(index));
+        }
+    }
+
   private:
     static TT_INLINE unsigned thread() { return threadIdx.x % Threads; }
     static TT_INLINE unsigned patch(int round) { return round * Threads + thread(); }
 
-    // A thread with no patch left reads one again, which is cheaper than a branch.
     template <class Read> TT_INLINE void gather(Read read) {
-        TT_UNROLL for (int round = 0; round < rounds; ++round) {
-            const unsigned index = (round + 1) * Threads <= patches ? patch(round) : patch(round) % patches;
-            TT_UNROLL for (int r = 0; r < height; ++r) held[round][r] = read(first_row(index) + r, first_col(index));
-        }
+        each_run([&](int round, int r, int row, int col) { held[round][r] = read(row, col); });
     }
 };
 

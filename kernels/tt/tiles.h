@@ -4,4 +4,5 @@
 #include <tt/operand_buffer.h>
 #include <tt/rows.h>
 #include <tt/schedule.h>
+#include <tt/word_fetch.h>
 #include <tt/write_back.h>

@@ -40,7 +40,7 @@ extern "C" __global__ void TT_LAUNCH_BOUNDS(threads, BLOCK_PER_CU)
 
     // The odd steps go first: after the pipeline, they would make the compiler keep two copies of the sums.
     Sums sums{};
-    unpipelined(sums, panels, wave, pipelined ? last_whole + 1 : first, last);
+    by_words(sums, panels, wave, pipelined ? last_whole + 1 : first, last);
     if (pipelined) {
         if constexpr (pipeline == Pipeline::mem) mem(sums, panels, wave, first, last_whole);
         else if constexpr (pipeline == Pipeline::compv3) compv3(sums, panels, wave, first, last_whole);

@@ -22,7 +22,7 @@ template <int Rows, bool Transposed, bool PadRows> struct Panel {
     }
 
     TT_INLINE void fetch(Fetcher& to, int step) const { to.load_clamped(at(whole, step)); }
-    TT_INLINE void copy(Buffer to, int step) const { Fetcher::copy(to.tile, at(guarded, step)); }
+    TT_INLINE View<PAD_K> guarded_at(int step) const { return at(guarded, step); }
 
   private:
     template <bool PadK> static TT_INLINE View<PadK> view(const T* data, tt::int64 stride, int first, int rows, int k) {
@@ -70,6 +70,22 @@ struct Prefetch {
     TT_INLINE void store(Buffers to) const {
         a.store(to.a.tile);
         b.store(to.b.tile);
+    }
+};
+
+// The same for any step of any matrices.
+struct WordPrefetch {
+    tt::WordFetch<PanelA::Fetcher> a;
+    tt::WordFetch<PanelB::Fetcher> b;
+
+    TT_INLINE void load(const Panels& from, int step) {
+        a.load(from.a.guarded_at(step));
+        b.load(from.b.guarded_at(step));
+    }
+
+    TT_INLINE void store(Buffers to, const Panels& from, int step) const {
+        a.store(to.a.tile, from.a.guarded_at(step));
+        b.store(to.b.tile, from.b.guarded_at(step));
     }
 };
 

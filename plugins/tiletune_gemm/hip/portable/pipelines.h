@@ -90,13 +90,19 @@ TT_INLINE void compv4(Sums& sums, const Panels& panels, Wave wave, int first, in
 }
 
 // For what no pipeline takes: a last step that is partial, or matrices that wide loads cannot read.
-TT_INLINE void unpipelined(Sums& sums, const Panels& panels, Wave wave, int first, int last) {
+// Each step is in flight from memory while the one before it is multiplied.
+TT_INLINE void by_words(Sums& sums, const Panels& panels, Wave wave, int first, int last) {
+    if (first > last) return;
     const Buffers buffers = Buffers::number(0);
-    TT_ROLLED for (int step = first; step <= last; ++step) {
-        panels.a.copy(buffers.a, step);
-        panels.b.copy(buffers.b, step);
-        tt::block_barrier();
-        TT_ROLLED for (int slice = 0; slice < repeats_k; ++slice) multiply_slice(sums, buffers, wave, slice);
+    TT_ROLLED for (int step = first; step <= last + 1; ++step) {
+        WordPrefetch ahead;
+        if (step <= last) ahead.load(panels, step);
+        if (step > first) {
+            TT_ROLLED for (int slice = 0; slice < repeats_k; ++slice) multiply_slice(sums, buffers, wave, slice);
+            tt::block_barrier();
+        }
+        if (step > last) break;
+        ahead.store(buffers, panels, step);
         tt::block_barrier();
     }
 }
