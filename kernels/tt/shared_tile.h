@@ -18,7 +18,7 @@ TT_INLINE char* dynamic_shared() {
 }
 
 // Granules of `GranuleBytes` stay whole. The tile has no padding, so a copy engine can fill it in address order.
-template <class T, int Rows, int Cols, int GranuleBytes = 16> struct SharedTile {
+template <class T, int Rows, int Cols, int GranuleBytes = 16, int LineBytes = bank_line_bytes> struct SharedTile {
     using Element = T;
     static constexpr int rows = Rows, cols = Cols, bytes = Rows * Cols * sizeof(T), granule = GranuleBytes / sizeof(T);
     static_assert(Cols % wide_elements<T> == 0 && Rows % 4 == 0, "rows are whole 16-byte loads, and swap in fours");
@@ -62,15 +62,17 @@ template <class T, int Rows, int Cols, int GranuleBytes = 16> struct SharedTile 
 
   private:
     // Granules are exchanged within spans: the largest power of two that divides a row, up to one line of banks.
-    static constexpr int span_bytes = smaller(Cols * sizeof(T) & -(Cols * sizeof(T)), bank_line_bytes);
-    static constexpr unsigned span = span_bytes / GranuleBytes, rows_per_line = bank_line_bytes / span_bytes;
+    static constexpr int span_bytes = smaller(Cols * sizeof(T) & -(Cols * sizeof(T)), LineBytes);
+    static constexpr unsigned span = span_bytes / GranuleBytes, rows_per_line = LineBytes / span_bytes;
     static constexpr unsigned swapped_rows = smaller(larger(128 / span_bytes, 1), 4);
 
     // Spreads a column over the banks, for reading fragments.
     static TT_INLINE constexpr unsigned col_swizzle(unsigned row) {
         const unsigned line = row / rows_per_line % span;
         // gfx950 serves rows 0-3 and 12-15 of one granule along with rows 4-11 of the next.
-        if (bank_line_bytes == 256 && span == 4) return (line % 2 * 2 ^ line / 2 * 3) * granule;
+        if (LineBytes == 256 && span == 4) return (line % 2 * 2 ^ line / 2 * 3) * granule;
+        // Elsewhere half of a 128-byte row is served along with the other half of the row two below it.
+        if (GranuleBytes == 32 && Cols * sizeof(T) == 128) return (line % 2 * 2 + line / 2) * granule;
         return line * granule;
     }
 
@@ -107,19 +109,19 @@ TT_INLINE void load_fragments(Tile& to, Shared from, int row, int col) {
 }
 
 // Fills `to` from the part of `from` that starts at (row, col).
-template <class Tile, class T, int Rows, int Cols, int GranuleBytes>
-TT_INLINE void load(Tile& to, SharedTile<T, Rows, Cols, GranuleBytes> from, int row = 0, int col = 0) {
+template <class Tile, class T, int... Shape>
+TT_INLINE void load(Tile& to, SharedTile<T, Shape...> from, int row = 0, int col = 0) {
     load_fragments<false>(to, from, row, col);
 }
 
 // As `load`, but to(r, c) is from(row + c, col + r). AMD reads single elements: prefer an OperandBuffer there.
-template <class Tile, class T, int Rows, int Cols, int GranuleBytes>
-TT_INLINE void load_transposed(Tile& to, SharedTile<T, Rows, Cols, GranuleBytes> from, int row = 0, int col = 0) {
+template <class Tile, class T, int... Shape>
+TT_INLINE void load_transposed(Tile& to, SharedTile<T, Shape...> from, int row = 0, int col = 0) {
     load_fragments<true>(to, from, row, col);
 }
 
-template <class Tile, class T, int Rows, int Cols, int GranuleBytes>
-TT_INLINE void store(SharedTile<T, Rows, Cols, GranuleBytes> to, const Tile& from, int row = 0, int col = 0) {
+template <class Tile, class T, int... Shape>
+TT_INLINE void store(SharedTile<T, Shape...> to, const Tile& from, int row = 0, int col = 0) {
     constexpr int run = Tile::Layout::run;
     from.template each<run>([&](auto& fragment, int i, int r, int c) {
         to.write(row + r, col + c, fragment.template slice<run>(i));

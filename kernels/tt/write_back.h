@@ -5,9 +5,24 @@
 
 namespace tt {
 
-// LDS for the accumulators of `Op`, converted to T. AMD's lanes write short runs of many rows: a finer swizzle.
+// What one write puts in one row: the runs of a quad, or a lane's run of up to 16 bytes.
+template <class C, class T> constexpr int row_write_bytes =
+    C::row_lane_step == 1 ? C::row_lanes * C::run * sizeof(T) : smaller(C::run * sizeof(T), 16);
+
+// LDS for the accumulators of `Op`, converted to T. It is swizzled for the writes, which meet 32 banks everywhere.
 template <class Op, class T, int Rows, int Cols>
-using AccumulatorTile = SharedTile<T, Rows, Cols, (Op::C::own_rows == 1 && Op::C::run * sizeof(T) < 16 ? 8 : 16)>;
+using AccumulatorTile = SharedTile<T, Rows, Cols, larger(8, row_write_bytes<typename Op::C, T>), 128>;
+
+// 16 bytes of a row. Two granules of 8 may have changed places, but apart they would each use only half the banks.
+template <class Tile> TT_INLINE auto read_wide(Tile from, unsigned row, unsigned col) {
+    using Run = Vec<typename Tile::Element, wide_elements<typename Tile::Element>>;
+    const unsigned offset = Tile::offset(row, col), turned = offset % wide_elements<typename Tile::Element>;
+    const Run found = Run::read(from.data + (offset - turned));
+    if constexpr (Tile::granule * sizeof(typename Tile::Element) >= 16) return found;
+    Run run;
+    TT_UNROLL for (int w = 0; w < 4; ++w) run.words[w] = turned ? found.words[w ^ 2] : found.words[w];
+    return run;
+}
 
 // `Threads` threads copy a tile to the corner of `to`, 16 bytes at a time where the view is wide.
 template <int Threads, class View, class Tile> TT_INLINE void copy_out(View to, Tile from) {
@@ -16,7 +31,7 @@ template <int Threads, class View, class Tile> TT_INLINE void copy_out(View to, 
     if (to.wide) {
         TT_UNROLL for (int first = 0; first < size; first += Threads * width) {
             const unsigned index = first + thread * width, row = index / Tile::cols, col = index % Tile::cols;
-            if (index < size) to.write(row, col, from.template read<width>(row, col));
+            if (index < size) to.write(row, col, read_wide(from, row, col));
         }
     } else {
         TT_ROLLED for (unsigned index = thread; index < size; index += Threads) {

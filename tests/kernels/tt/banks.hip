@@ -1,4 +1,4 @@
-// Reports the byte of LDS at which each lane starts each access to an operand buffer.
+// Reports the byte of LDS at which each lane starts each access to an operand buffer or an accumulator tile.
 #include <tt/tiles.h>
 
 constexpr int threads = 256, rows = 128;
@@ -13,18 +13,23 @@ struct Report {
     }
 };
 
+template <class T> using Bits = tt::choose<sizeof(T) == 2, uint16_t, uint32_t>;
+
+template <class Tile> TT_INLINE void number_elements(Tile tile) {
+    using T = typename Tile::Element;
+    for (int i = threadIdx.x; i < Tile::bytes / sizeof(T); i += threads) tile.data[i] = tt::bit_cast<T>(Bits<T>(i));
+    tt::block_barrier();
+}
+
 template <class Operand, class Buffer> TT_INLINE void reads(Report& report, Buffer buffer) {
     using T = typename Buffer::T;
-    using Bits = tt::choose<sizeof(T) == 2, uint16_t, uint32_t>;
     constexpr int piece = tt::smaller(Operand::Layout::run, Buffer::Tile::granule);
     // Each element holds its own place, so what a lane receives tells where it read.
-    for (int i = threadIdx.x; i < Buffer::bytes / sizeof(T); i += threads)
-        buffer.tile.data[i] = tt::bit_cast<T>(Bits(i));
-    tt::block_barrier();
+    number_elements(buffer.tile);
     Operand operand;
     buffer.read(operand, threadIdx.x / tt::wave_size % 4 * 32, 0);
     operand.template each<piece>([&](auto& fragment, int i, int, int) {
-        report.add(piece * sizeof(T), false, tt::bit_cast<Bits>(fragment[i]) * sizeof(T));
+        report.add(piece * sizeof(T), false, tt::bit_cast<Bits<T>>(fragment[i]) * sizeof(T));
     });
     tt::block_barrier();
 }
@@ -59,7 +64,38 @@ template <class T, int Size, int Depth, bool Chained = false> TT_INLINE void pro
     probe<T, Size, Depth, Chained, 256 / sizeof(T)>(report);
 }
 
+// Takes the place of a view for `copy_out`. Each element holds its own place, so a run tells where it was read.
+template <class T> struct Receiver {
+    static constexpr bool wide = true;
+    Report& report;
+
+    template <int N> TT_INLINE void write(int, int, const tt::Vec<T, N>& run) const {
+        report.add(16, false, tt::bit_cast<Bits<T>>(run[0]) * sizeof(T) / 16 * 16);
+    }
+};
+
+template <class Op, class T, int Cols> TT_INLINE void probe_results(Report& report) {
+    using Tile = tt::AccumulatorTile<Op, T, 64, Cols>;
+    constexpr int piece = tt::smaller(Op::C::run, Tile::granule);
+    const int wave = threadIdx.x / tt::wave_size;
+    tt::Accumulator<Op, 32, 32>{}.template each<piece>([&](auto&, int, int row, int col) {
+        const int address = Tile::offset(wave % 2 * 32 + row, wave / 2 * 32 % Cols + col) * sizeof(T);
+        report.add(tt::larger(piece * sizeof(T), 4), true, address);
+    });
+    const Tile tile = Tile::in(tt::dynamic_shared());
+    number_elements(tile);
+    tt::copy_out<threads>(Receiver<T>{report}, tile);
+    tt::block_barrier();
+}
+
+template <class Op, int... Cols> TT_INLINE void probe_result_widths(Report& report) {
+    (probe_results<Op, typename Op::Element, Cols>(report), ...);
+    // The parts of a split sum.
+    (probe_results<Op, float, Cols>(report), ...);
+}
+
 extern "C" __global__ void banks(int* out) {
     Report report{out};
     probe_depths<tt::DTYPE, SIZE, DEPTH, CHAINED>(report);
+    if constexpr (!CHAINED) probe_result_widths<tt::Mma<tt::DTYPE, SIZE, SIZE, DEPTH>, 32, 64, 128, 256>(report);
 }

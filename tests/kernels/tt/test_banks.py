@@ -1,4 +1,4 @@
-"""Operand buffers are free of bank conflicts, under a model of which lanes LDS serves together.
+"""Operand buffers and accumulator tiles are free of bank conflicts, under a model of which lanes LDS serves together.
 
 The HipKittens paper measured gfx950's groups for wide reads: one kind over 64 banks, and one over 32 that is assumed
 here for the other architectures. Every access must also pass in runs of neighbouring lanes that fill a line of banks.
@@ -58,7 +58,7 @@ def test_no_access_conflicts(arch, dtype, size, depth, chained):
     constants = {"DTYPE": dtype, "SIZE": size, "DEPTH": depth, "CHAINED": chained}
     source = Source(Path(__file__).with_name("banks.hip"), ["banks"], constants)
     report = np.zeros((2000, 2 + THREADS), np.int32)
-    launch = Launch("banks", (1,), (THREADS,), [ctypes.c_uint64(report.ctypes.data)], shared_bytes=32768)
+    launch = Launch("banks", (1,), (THREADS,), [ctypes.c_uint64(report.ctypes.data)], shared_bytes=65536)
     device.load(build(toolchain_for_device(device.info), source)).prepare(launch)(device.stream)
 
     accesses = report[report[:, 0] > 0]

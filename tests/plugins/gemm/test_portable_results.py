@@ -1,6 +1,7 @@
 """The portable pipelines against numpy, in the simulator."""
 
 import mmap
+from itertools import product
 from random import Random
 
 import numpy as np
@@ -44,6 +45,15 @@ def test_every_number_of_steps(pipeline):
 def test_aligned_lines_with_a_ragged_length():
     problem, config = completed("gfx942", "m=21,n=19,k=77", "tile_m=32,tile_n=32")
     assert_right(Simulator(describe("gfx942")), problem, config, [Gaps(0, 3), Gaps(0, 3), Gaps(0, 5)])
+
+
+@pytest.mark.parametrize("layout", ["rcr", "crr"])
+def test_every_misalignment_of_start_stride_and_end(layout):
+    """The neighbours are NaN, so one that came along in a word would show."""
+    device = Simulator(describe("gfx942"))
+    for before, after_line, k in product((0, 1), (0, 1), (1, 2, 7, 64, 65, 102, 103)):
+        problem, config = completed("gfx942", f"m=33,n=18,k={k},layout={layout}", "tile_m=32,tile_n=32")
+        assert_right(device, problem, config, [Gaps(before, after_line)] * 3)
 
 
 def test_every_tile_of_a_grid_with_a_partial_band():
