@@ -1,9 +1,11 @@
 import importlib.util
 import json
 import os
+import signal
 import subprocess
 import sys
 import tempfile
+from contextlib import suppress
 from pathlib import Path
 
 import pytest
@@ -46,6 +48,16 @@ def cluster(ray_folder):
             cluster.shutdown()
 
 
+def kill_a_node(cluster):
+    """Its actors too: left alone, they would work on for a while without their raylet."""
+    node = cluster.nodes.pop()
+    raylet = node.all_processes["raylet"][0].process.pid
+    for pid in raylet, *commands.descendants(raylet):
+        with suppress(ProcessLookupError):
+            os.kill(pid, signal.SIGKILL)
+    cluster.remove_node(node, allow_graceful=False)
+
+
 def command_line(pid):
     try:
         return Path(f"/proc/{pid}/cmdline").read_text()
@@ -54,7 +66,7 @@ def command_line(pid):
 
 
 @needs_ray
-def test_each_measurement_is_stored_once_when_a_node_is_killed(cluster):
+def test_each_measurement_is_stored_once_when_a_node_is_killed(cluster, capsys):
     assert cluster.address.startswith("127.0.0.1:")
     assert not any("dashboard.py" in command_line(pid) for pid in commands.descendants(os.getpid()))
     problems = [f"m={m},n=7,k=48" for m in (5, 6, 7)]
@@ -66,7 +78,7 @@ def test_each_measurement_is_stored_once_when_a_node_is_killed(cluster):
         if isinstance(event, Measurement) and not event.final:
             screened.append(event)
             if len(cluster.nodes) == 2 and len({m.device.id for m in screened}) == 2:
-                cluster.remove_node(cluster.nodes.pop(), allow_graceful=False)
+                kill_a_node(cluster)
 
     with Store() as store:
         stored = store.measurements(run_study(study, Catalog.load(), store, on_event).study_id)
@@ -78,8 +90,8 @@ def test_each_measurement_is_stored_once_when_a_node_is_killed(cluster):
         # With the last node gone, the study can end only if Ray restarts the actor on a new one.
         def replace_the_node(event):
             if isinstance(event, Measurement) and cluster.nodes:
+                kill_a_node(cluster)
                 cluster.add_node(num_cpus=1)
-                cluster.remove_node(cluster.nodes.pop(), allow_graceful=False)
             notices.extend([event.text] if isinstance(event, Notice) else [])
 
         study = commands.faulty_study(300, ["m=8,n=7,k=48"], devices=("sim:gfx942",), ray=cluster.address)
@@ -88,6 +100,7 @@ def test_each_measurement_is_stored_once_when_a_node_is_killed(cluster):
 
         with pytest.raises(DeviceError, match="no free GPU"):
             run_study(commands.faulty_study(ray=cluster.address), Catalog.load(), store)
+    assert capsys.readouterr().out == "", "standard output is for --json"
 
 
 @needs_ray

@@ -1,16 +1,19 @@
 import threading
 from collections import Counter
+from types import SimpleNamespace
 
 import pytest
 
 from tests.tuning.scripted import ScriptedBench, Toy, bowl, conduct, toy_catalog, toy_study
-from tiletune.errors import DeviceError, InputError
+from tiletune.errors import DeviceError, InputError, TiletuneError
+from tiletune.hookspecs import hookimpl
 from tiletune.model.measurement import Measurement, Method
 from tiletune.model.registry import Entry, Registry
 from tiletune.model.space import Grid, Space
 from tiletune.model.study import NamedConfig, Notice, Progress, Run, Started, Tune, slot
 from tiletune.model.values import Values
-from tiletune.tuning.engine import run_study
+from tiletune.tuning.crew import Lane
+from tiletune.tuning.engine import run_on, run_study
 from tiletune.tuning.selection import winners
 from tiletune.tuning.store import Store
 
@@ -223,6 +226,27 @@ def test_a_rule_that_raises_costs_only_its_configs(store, monkeypatch):
     events = []
     assert len(conduct(toy_study(EXHAUSTIVE), store, on_event=events.append).measurements) == 11 * 12
     assert ["ZeroDivisionError" in event.text for event in events if isinstance(event, Notice)] == [True]
+
+
+def test_a_plugins_strategy_is_used_and_one_that_raises_is_a_clear_error(store):
+    class Diagonal:
+        name, help = "diagonal", "x = y, until x is 4."
+
+        def start(self, task):
+            self.configs = (task.resolve(Values(x=x, y=x)) for x in range(1, 13))
+            return self
+
+        def ask(self, count):
+            return [next(self.configs)]
+
+        def tell(self, config, time_us):
+            assert config["x"] < 4, "a slip in the strategy"
+
+    catalog = toy_catalog()
+    catalog.add(SimpleNamespace(tiletune_strategies=hookimpl(lambda: [Diagonal()])), "diagonal")
+    with pytest.raises(TiletuneError, match="a slip in the strategy"):
+        run_on([Lane(ScriptedBench(), 1)], toy_study(Tune(strategy="diagonal")), catalog, store)
+    assert [str(m.config) for m in store.measurements(store.studies()[0].id)] == ["x=1,y=1", "x=2,y=2", "x=3,y=3"]
 
 
 def test_stop_reaches_a_search_through_millions_of_invalid_points(store):

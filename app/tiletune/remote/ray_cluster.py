@@ -3,10 +3,11 @@
 import importlib.util
 import logging
 import os
+import sys
 import threading
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Future
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import ExitStack, contextmanager, redirect_stdout, suppress
 from functools import partial
 from typing import Any
 from unittest import mock
@@ -111,6 +112,8 @@ def _connected(address: str) -> Iterator[None]:
 
         # A program that has its own connection keeps it.
         if not ray.is_initialized():
+            # Ray reports a lost node on standard output, which may be carrying JSON.
+            stack.enter_context(redirect_stdout(sys.stderr))
             stack.callback(ray.shutdown)
             local = {"include_dashboard": False, "object_store_memory": 2**27} if address == LOCAL else {}
             try:

@@ -8,7 +8,8 @@ from contextlib import suppress
 
 from tiletune.architectures import find_arch
 from tiletune.device.discovery import find_device
-from tiletune.errors import DeviceError, InputError, StorageError
+from tiletune.errors import DeviceError, InputError, StorageError, TiletuneError
+from tiletune.measure.faults import explain, log_of
 from tiletune.model.measurement import Measurement
 from tiletune.model.study import Event, Notice, Outcome, Progress, Run, Slot, Started, Study, Tune, slot
 from tiletune.model.values import Values
@@ -101,6 +102,15 @@ def _check(study: Study, catalog: Catalog) -> None:
         check_plan(study.plan, list(catalog.strategies))
 
 
+def _explained(error: BaseException) -> BaseException:
+    """A plugin's strategy or defaults may raise anything."""
+    if isinstance(error, TiletuneError) or not isinstance(error, Exception):
+        return error
+    wrapped = TiletuneError(f"The study could not go on; what it measured is kept. {explain(error)}", log_of(error))
+    wrapped.__cause__ = error
+    return wrapped
+
+
 class _Coordinator:
     """The crews' threads measure. This thread alone stores their results and tells the caller."""
 
@@ -153,7 +163,7 @@ class _Coordinator:
         if self._errors:
             with suppress(StorageError):
                 self._wind_up("failed")
-            raise self._errors[0]
+            raise _explained(self._errors[0])
         self._wind_up("stopped" if stopped else "done")
         order = {problem: place for place, problem in enumerate(_problems(self._study))}
         return Outcome(self._id, tuple(sorted(self._measurements.values(), key=lambda m: order[m.problem])), stopped)

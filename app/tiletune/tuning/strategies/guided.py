@@ -23,7 +23,8 @@ _MODELLED = 200
 
 _FIRST_RESULTS = 6
 _LEADERS = 4
-_OPTIMISM = 1.5
+# Deviations added to a prediction. With fewer, searches stay on the first good hill that they find.
+_OPTIMISM = 2.5
 
 
 class Guided:
