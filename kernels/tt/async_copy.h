@@ -25,7 +25,7 @@ template <int Copies, int Instructions> TT_INLINE void wait_in_flight();
 template <class Tile, int Threads> struct AsyncCopy {
     using T = typename Tile::Element;
 #if TT_NVIDIA || TT_CDNA4
-    static constexpr int lane_bytes = Tile::granule == wide_elements<T> ? 16 : 4;
+    static constexpr int lane_bytes = Tile::granule == wide_elements<T> && Tile::bytes / 16 % wave_size == 0 ? 16 : 4;
 #else
     static constexpr int lane_bytes = 4;
 #endif

@@ -17,6 +17,12 @@ PIPELINES = ("qr", "qr_async", "singlewave", "pipelined", "blockn")
 # One of each set of matrix instructions.
 DESIGNS = ("gfx942", "gfx950", "gfx1151", "gfx1201")
 RAGGED = "batch=2,nhead_q=4,nhead_k=2,seqlen_q=150,seqlen_k=83,hdim_q=40,hdim_v=56,mask=bottom_right"
+# Valid, though no editor offers them.
+UNUSUAL = {
+    **dict.fromkeys(("tile_m0", "tile_n0", "tile_n1"), (16, 48, 96)),
+    **dict.fromkeys(("tile_k0", "tile_k1"), (48,)),
+    **dict.fromkeys(("wave_m0", "bm_tiles", "bn_tiles"), (3,)),
+}
 
 
 def offered(arch):
@@ -37,7 +43,8 @@ def drawn(arch_name, seed):
         "mask": rng.choice(MASKS),
     }
     base = {"pipeline": pipelines[seed % len(pipelines)]}
-    choices = rules.choices(FMHA, *completed(arch_name, problem, base))
+    offers = rules.choices(FMHA, *completed(arch_name, problem, base))
+    choices = {name: (*values, *UNUSUAL.get(name, ())) for name, values in offers.items()}
     while True:
         given = {name: rng.choice(values) for name, values in choices.items() if rng.random() < 0.6}
         case = completed(arch_name, problem, given | base)
@@ -65,6 +72,10 @@ def test_the_order_of_the_waves_does_not_matter(pipeline, wave_order):
 @pytest.mark.parametrize("pipeline", ["qr", "singlewave"])
 def test_transposed_views_and_a_given_scale(pipeline):
     check(*completed("gfx942", RAGGED, {"pipeline": pipeline}), order=(0, 2, 1, 3), scale=0.4)
+
+
+def test_slices_smaller_than_one_wide_copy_of_a_wave():
+    check(*completed("gfx950", RAGGED, "pipeline=qr_async,tile_n0=16,tile_k0=16,tile_n1=48,tile_k1=16"))
 
 
 @pytest.mark.parametrize("pipeline", ["qr", "pipelined"])

@@ -14,8 +14,18 @@ from tiletune_fmha.portable import PortableLevers
 
 WARPS = ("warp_m0", "warp_n0", "warp_m1", "warp_n1")
 SMALL_BLOCK = {
-    "pipeline": "qr", "tile_m0": 64, "tile_n0": 32, "tile_k0": 32, "tile_n1": 32, "tile_k1": 32, "tile_k0max": 32,
-    "wave_m0": 2, "warp_k0": 16, "warp_k1": 16, "pad_d": True, "pad_dv": True,
+    "pipeline": "qr",
+    "tile_m0": 64,
+    "tile_n0": 32,
+    "tile_k0": 32,
+    "tile_n1": 32,
+    "tile_k1": 32,
+    "tile_k0max": 32,
+    "wave_m0": 2,
+    "warp_k0": 16,
+    "warp_k1": 16,
+    "pad_d": True,
+    "pad_dv": True,
     **dict.fromkeys(WARPS, 16),
 }
 WIDE_BLOCK = SMALL_BLOCK | {"tile_m0": 256, "wave_m0": 8, "tile_n1": 128, "tile_k0max": 64}
