@@ -29,7 +29,7 @@ __bf16 __truncdfbf2(double x) {
 
 __bf16 __truncsfbf2(float x) { return __truncdfbf2(x); }
 
-#ifndef __F16C__
+#if defined(__x86_64__) && !defined(__F16C__)
 _Float16 __truncsfhf2(float x) { return __truncdfhf2(x); }
 
 float __extendhfsf2(_Float16 x) {

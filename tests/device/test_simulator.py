@@ -11,8 +11,10 @@ import pytest
 
 from tests.device.launching import HIP, Program
 from tiletune.architectures import find_arch
+from tiletune.build import elf
 from tiletune.build.amd import AmdClang
 from tiletune.build.builder import build
+from tiletune.build.host import HostClang, runtime_library
 from tiletune.device.simulator import Simulator, describe
 from tiletune.errors import BuildError, DeviceError, InputError
 from tiletune.model.launch import Launch, Source
@@ -180,3 +182,27 @@ def test_works_in_a_forked_child():
     child.join(60)
     child.kill()
     assert child.exitcode == 0
+
+
+def test_a_launch_past_its_launch_bounds_is_refused():
+    bounds = {"mark": 128, "mark_c": 64, "mark_static": 64, "mark_unbounded": 1024}
+    program = Program(Simulator(describe("gfx942")), "bounds.hip", list(bounds))
+    for entry, threads in bounds.items():
+        x = np.zeros(1024, np.int32)
+        program.run(entry, x, block=(threads,))
+        assert x.sum() == threads
+        with pytest.raises(DeviceError, match=f"(__launch_bounds__ allow|takes 1 to) {threads}"):
+            program.run(entry, x, block=(threads, 2))
+
+
+def test_it_builds_for_aarch64_and_names_a_cpu_that_it_cannot_use(monkeypatch):
+    source, aarch64 = Source(HIP / "hazards.hip", ENTRIES, {"BYTES": 4}), 183
+    monkeypatch.setattr("platform.machine", lambda: "aarch64")
+    for binary in runtime_library(), build(HostClang(find_arch("gfx942")), source):
+        library = binary.path.read_bytes()
+        assert library[18] == aarch64
+        needed = {symbol.name for symbol in elf.symbols(library) if not (symbol.defined or symbol.weak)}
+        assert needed <= {"", "memcpy", "memset", "memcmp", "bcmp", "tt_sim_place", "tt_sim_meet"}
+    monkeypatch.setattr("platform.machine", lambda: "ppc64le")
+    with pytest.raises(BuildError, match="x86-64 or aarch64; this is Linux on ppc64le"):
+        runtime_library()

@@ -1,6 +1,7 @@
 """Shared libraries for the simulator: the AMD branch of a kernel, compiled for this CPU."""
 
 import platform
+import re
 import sys
 import tempfile
 from collections.abc import Sequence
@@ -21,10 +22,15 @@ from tiletune.model.launch import Source
 from tiletune.paths import KERNELS
 
 DYNAMIC_LDS = "tt_sim_dynamic_lds"
+# With an entry's name after it, a symbol whose value is the most threads that its __launch_bounds__ allow.
+LAUNCH_BOUND = "tt_sim_bound_"
 _ENTRIES = KERNELS / "sim" / "entries.cpp"
 _RUNTIME = Source(KERNELS / "sim" / "runtime.cpp", ())
 _LINK = ("-shared", "-Bsymbolic", "-z", "noexecstack")
 _X86_64_V3 = {"avx2", "bmi1", "bmi2", "f16c", "fma", "abm", "movbe"}
+# A row of llvm.global.annotations: the function, the text, the file, the line and the arguments.
+_ANNOTATION = re.compile(r"\{ ptr @([\w.]+), ptr @[\w.]+, ptr @[\w.]+, i32 \d+, ptr @([\w.]+) \}")
+_ONE_NUMBER = re.compile(r"^@(\.args[\w.]*) = .* \{ i32 (\d+) \}", re.MULTILINE)
 
 _KERNEL_FLAGS = (
     "-O2",
@@ -55,12 +61,20 @@ def _cpu_level() -> str:
     return "x86-64-v3" if features >= _X86_64_V3 else "x86-64"
 
 
+def _cpu_flags() -> list[str]:
+    machine = platform.machine()
+    if (sys.platform, machine) == ("linux", "x86_64"):
+        return [f"-march={_cpu_level()}"]
+    if (sys.platform, machine) == ("linux", "aarch64"):
+        # A GPU's char is signed, and there is no libgcc to hold the atomics.
+        return ["--target=aarch64-linux-gnu", "-fsigned-char", "-mno-outline-atomics"]
+    raise BuildError(f"The simulator needs Linux on x86-64 or aarch64; this is {platform.system()} on {machine}.")
+
+
 def _common_flags() -> list[str]:
-    if (sys.platform, platform.machine()) != ("linux", "x86_64"):
-        raise BuildError(f"The simulator needs Linux on x86-64; this is {platform.system()} on {platform.machine()}.")
     language = ["-x", "c++", "-std=c++20", "-nostdinc", "-fno-exceptions", "-fno-rtti", "-fno-threadsafe-statics"]
     code = ["-fPIC", "-fvisibility=hidden", "-fno-stack-protector", "-fno-strict-aliasing", "-fno-math-errno"]
-    return [*language, *code, f"-march={_cpu_level()}"]
+    return [*language, *code, *_cpu_flags()]
 
 
 def runtime_library() -> Binary:
@@ -85,6 +99,17 @@ def _dynamic_lds_aliases(source: Source, symbols: Sequence[elf.Symbol]) -> list[
     return [f"--defsym={symbol.name}={DYNAMIC_LDS}" for symbol in undefined if symbol.thread_local]
 
 
+def _launch_bounds(source: Source, llvm_ir: str) -> list[str]:
+    """The linker's options that record each entry's bound. It can be any constant expression, so clang works it out."""
+    numbers = dict(_ONE_NUMBER.findall(llvm_ir))
+    return [
+        f"--defsym={LAUNCH_BOUND}{entry}={numbers[arguments]}"
+        for function, arguments in _ANNOTATION.findall(llvm_ir)
+        for entry in source.entries
+        if arguments in numbers and re.match(rf"{entry}$|_ZL?{len(entry)}{entry}", function)
+    ]
+
+
 class HostClang:
     """Its `symbols` give each entry's index in the library's table. Of the resources it knows only static LDS."""
 
@@ -106,10 +131,13 @@ class HostClang:
     def compile(self, source: Source) -> Compiled:
         with tempfile.TemporaryDirectory(prefix="tiletune-") as name:
             folder = Path(name)
-            log = self._translate(source, folder, "-c", "-o", "kernel.o")
+            log = self._translate(source, folder, "-S", "-emit-llvm", "-o", "kernel.ll")
+            bounds = _launch_bounds(source, (folder / "kernel.ll").read_text(errors="replace"))
+            back_end = (*self.flags(source), "-Qunused-arguments", "-Xclang", "-disable-llvm-passes", "-x", "ir")
+            log += run(source, folder, *self._clang.compiler, *back_end, "-c", "kernel.ll", "-o", "kernel.o")
             symbols = elf.symbols((folder / "kernel.o").read_bytes())
             aliases = _dynamic_lds_aliases(source, symbols)
-            run(source, folder, *self._clang.linker, *_LINK, *aliases, "kernel.o", "-o", "kernel.so")
+            run(source, folder, *self._clang.linker, *_LINK, *aliases, *bounds, "kernel.o", "-o", "kernel.so")
             library = (folder / "kernel.so").read_bytes()
         static_bytes = self._static_lds(source, symbols)
         indices = {entry: str(index) for index, entry in enumerate(source.entries)}
@@ -128,10 +156,8 @@ class HostClang:
         try:
             return run(source, folder, *self._clang.compiler, *self.flags(source), *search, *files, *output)
         except BuildError as error:
-            for entry in source.entries:
-                if f"no member named '{entry}' in the global namespace" in error.details and str(_ENTRIES) in str(
-                    error
-                ):
+            for entry in source.entries if str(_ENTRIES) in str(error) else ():
+                if f"no member named '{entry}' in the global namespace" in error.details:
                     message = f"{source.path.name} has no __global__ function called {entry} outside any namespace."
                     raise BuildError(message, error.details) from None
             raise

@@ -11,7 +11,7 @@ from dataclasses import dataclass
 from tiletune.architectures import PRIMARY_AMD, find_arch
 from tiletune.build import elf
 from tiletune.build.cache import Binary
-from tiletune.build.host import DYNAMIC_LDS
+from tiletune.build.host import DYNAMIC_LDS, LAUNCH_BOUND
 from tiletune.device.base import Enqueue, ctypes_argument, xyz
 from tiletune.device.sim_runtime import WAVE_ORDERS, Entry, Job, LaunchSizes, runtime
 from tiletune.errors import DeviceError, InputError
@@ -134,12 +134,12 @@ class SimulatedModule:
         # The kernel's library needs the runtime's symbols as it loads.
         runtime()
         try:
-            lds = {symbol.name: symbol for symbol in elf.symbols(binary.path.read_bytes()) if symbol.thread_local}
+            self._symbols = {symbol.name: symbol for symbol in elf.symbols(binary.path.read_bytes())}
             self._library: ctypes.CDLL | None = ctypes.CDLL(str(binary.path))
         except OSError as error:
             raise DeviceError(f"The simulator could not load the kernel: {error}.") from None
-        self._dynamic = lds[DYNAMIC_LDS]
-        self._lds_bytes = max(symbol.offset + symbol.size for symbol in lds.values() if symbol.defined)
+        self._dynamic = self._symbols[DYNAMIC_LDS]
+        self._lds_bytes = max(s.offset + s.size for s in self._symbols.values() if s.thread_local and s.defined)
 
     def prepare(self, launch: Launch) -> Enqueue:
         library, indices = self._loaded(), self._binary.symbols
@@ -189,6 +189,12 @@ class SimulatedModule:
         if min(block) < 1 or math.prod(block) > arch.max_threads:
             raise DeviceError(
                 f"A block of {block} threads cannot be launched: {arch.name} takes 1 to {arch.max_threads}."
+            )
+        bound = self._symbols.get(LAUNCH_BOUND + launch.entry)
+        if bound and math.prod(block) > bound.offset:
+            raise DeviceError(
+                f"{launch.entry} is launched with {math.prod(block)} threads a block, "
+                f"but its __launch_bounds__ allow {bound.offset}."
             )
         if any(not 0 < blocks * threads < 2**32 for blocks, threads in zip(grid, block, strict=True)):
             raise DeviceError(f"A grid of {grid} blocks cannot be launched: each axis takes 1 to 2^32 - 1 threads.")

@@ -9,7 +9,7 @@
 // A CPU thread runs one block at a time, so its thread-local storage is that block's LDS. `used` keeps the optimiser
 // from assuming that it starts as zeros.
 #define __shared__ thread_local __attribute__((used))
-#define __launch_bounds__(...)
+#define __launch_bounds__(threads, ...) __attribute__((annotate("launch_bounds", int(threads))))
 #elif defined(TT_AMD)
 #define __host__ __attribute__((host))
 #define __device__ __attribute__((device))
