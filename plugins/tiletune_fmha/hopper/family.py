@@ -9,7 +9,7 @@ from tiletune_fmha.hopper.shortlist import MULTIPROCESSORS, TILES_N, Tiling, bes
 from tiletune_fmha.levers import HOPPER
 from tiletune_fmha.problem import FmhaProblem
 
-_SHORTLIST = 5
+_SHORTLIST = 7
 _BOTH = (False, True)
 
 
@@ -24,9 +24,9 @@ def _tiling_for(arch: Arch, problem: FmhaProblem, given: HopperLevers) -> Tiling
 def _variants(problem: FmhaProblem, tiling: Tiling) -> Grid:
     axes: dict[str, Scalar | Sequence[Scalar]] = {"pipeline": "hopper", **tiling._asdict(), "q_regs": _BOTH}
     if reads_keys_once(problem, tiling) and problem.seqlen_k > 1024:
-        axes["stream_kv"] = _BOTH
+        axes |= {"stream_kv": _BOTH, "l2_fetch": (128, 256)}
     elif tiling.blocks(problem) <= MULTIPROCESSORS:
-        axes["prefetch"] = (0, 1, 2)
+        axes["prefetch"] = _BOTH
     else:
         axes["pingpong"] = _BOTH
     return Grid.of(**axes)
@@ -44,7 +44,15 @@ class HopperFamily(Family[FmhaProblem, HopperLevers]):
         tiling = Tiling.of(config)
         one_round = config.tile_m0 in rules.TILES_M and tiling.blocks(problem) <= MULTIPROCESSORS
         schedule = "single" if one_round else "persistent" if problem.mask == "none" else "dynamic"
-        config = HopperLevers(schedule=schedule, q_regs=False).replace(config)
+        streams = reads_keys_once(problem, tiling) and problem.seqlen_k > 1024
+        prefetch = one_round and config.split_kv == 1 and not streams
+        config = HopperLevers(schedule=schedule, stream_kv=streams, prefetch=prefetch, q_regs=not one_round).replace(
+            config
+        )
+        if "q_regs" not in given and (
+            config.tile_m0 not in rules.TILES_M or config.consumers > 2 or config.held_registers(problem) > 192
+        ):
+            config = config.replace(q_regs=False)
 
         def fits(stages: int) -> bool:
             """With room left for a second Q, where one is of use."""

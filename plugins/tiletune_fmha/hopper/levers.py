@@ -40,7 +40,21 @@ class HopperLevers(CommonLevers):
         group="Schedule",
         when=_ONLY,
     )
-    prefetch = Lever(0, "x", values=(0, 1, 2), minimum=0, when=_ONLY)
+    prefetch = Lever(
+        False,
+        "The first tile's lines are requested while the tensor maps are still being fetched.",
+        group="Schedule",
+        when=_ONLY,
+    )
+    l2_fetch = Lever(
+        128,
+        "Bytes of K and V that L2 fetches from memory on a miss.",
+        values=(128, 256),
+        minimum=128,
+        maximum=256,
+        group="Schedule",
+        when=_ONLY,
+    )
     schedule = Lever(
         "persistent",
         "A block takes a single tile, a fixed share of the tiles, or the next tile whenever it is free.",

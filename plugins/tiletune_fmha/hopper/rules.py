@@ -17,6 +17,8 @@ def _shape_violations(signature: FmhaProblem, c: HopperLevers) -> Iterator[Viola
             )
     if c.tile_m0 not in TILES_M:
         yield Violation(f"tile_m0={c.tile_m0} must be 64 rows for each of one to four warpgroups.", ["tile_m0"])
+    if c.get("l2_fetch", 128) not in HopperLevers.l2_fetch.values:
+        yield Violation(f"l2_fetch must be 128 or 256, not {c.l2_fetch}.", ["l2_fetch"])
     if c.key_groups > 1 and (c.tile_m0 != 64 or c.tile_n0 < 64):
         message = f"key_groups=2 takes tiles of 64 rows and 64 keys or more, not {c.tile_m0}x{c.tile_n0}."
         yield Violation(message, ["key_groups"])

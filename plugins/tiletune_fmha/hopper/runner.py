@@ -63,7 +63,7 @@ def launch(problem: FmhaProblem, c: HopperLevers, call: Call) -> Launch:
     positions = c.tile_m0 // pack
     maps = [
         TensorMap(q.transposed(0, 2, 1, 3), (1, positions, pack, PANEL)),
-        *(TensorMap(tensor, (1, 1, c.tile_n0, PANEL)) for tensor in (k, v)),
+        *(TensorMap(tensor, (1, 1, c.tile_n0, PANEL), l2_promotion_bytes=c.l2_fetch) for tensor in (k, v)),
     ]
     query_tiles, units = ceil_div(problem.seqlen_q, positions), problem.batch * problem.nhead_q // pack
     tiles, section = query_tiles * units, _section_units(problem, pack, units)

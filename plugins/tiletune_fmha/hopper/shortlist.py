@@ -15,10 +15,10 @@ _L2_BYTES = 56
 _CLUSTER_BYTES = 16
 _MEMORY_BYTES = 1750
 _SOFTMAX_CLOCKS_A_KEY = 6.5
-_STEP_CLOCKS = 300
+_STEP_CLOCKS = 200
 _START_CLOCKS = 3500
 _CLUSTER_CLOCKS = 600
-_MERGE_CLOCKS = 200
+_MERGE_CLOCKS = 800
 TILES_N = (32, 64, 96, 128, 160, 176, 192, 256)
 
 
@@ -45,6 +45,9 @@ def clocks(problem: FmhaProblem, tiling: Tiling) -> float:
     tile_m, tile_n, split, groups = tiling
     width, consumers, keys = padded(problem.hdim_q) + padded(problem.hdim_v), tile_m // 64 * groups, tile_n / groups
     multiply, softmax = 64 * keys * width * 2 / _FLOPS, keys * _SOFTMAX_CLOCKS_A_KEY
+    if consumers > 2:
+        # With more warps, one's latencies hide under the others' work.
+        softmax *= 0.85
     alone = multiply / 2 + max(multiply / 2, softmax) + _STEP_CLOCKS
     step = max(alone, consumers * max(multiply, softmax) + _STEP_CLOCKS, tile_n * width * 2 / _L2_BYTES)
     longest = ceil_div(ceil_div(min(problem.seqlen_k, problem.seqlen_q + problem.diagonal), tile_n), split)
@@ -59,6 +62,9 @@ def clocks(problem: FmhaProblem, tiling: Tiling) -> float:
         mean_keys = problem.visible_pairs / problem.seqlen_q + (tile_m + tile_n) / 2
         busy = max(longest * step, rounds * (mean_keys / tile_n / split * step + between))
     compute = busy + 0.5 * step + merge + _MERGE_CLOCKS * (groups > 1)
+    if tile_n not in (64, 128):
+        # Measured: the odd widths lose a few percent, and so pay only where they save a step.
+        compute *= 1.04
     memory = problem.batch * problem.nhead_k * problem.seqlen_k * width * 2 / _MEMORY_BYTES
     return _START_CLOCKS + max(compute, memory) + 0.2 * min(compute, memory)
 

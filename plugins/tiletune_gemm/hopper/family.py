@@ -57,8 +57,9 @@ class HopperFamily(Family[GemmProblem, HopperLevers]):
             cluster_m=2 if many_rounds and ceil_div(problem.m, tile_m) % 2 == 0 else 1,
             cluster_n=1,
             store="vector" if problem.n % 8 else "deferred" if many_rounds else "tma",
-            stream_b=problem.m <= tile_m and problem.k >= 1024,
+            stream_b=problem.m <= min(2 * tile_m, 256) and problem.k >= 1024,
         ).replace(config)
+        config = HopperLevers(l2_fetch=256 if config.tile_k > 64 else 128, raster=8).replace(config)
         if config.store == "deferred" and "store" not in given and config.accumulators > config.accumulator_limit:
             config = config.replace(store="tma")
         rounds = ceil_div(Tiling(tile_m, tile_n, 1).blocks(problem), MULTIPROCESSORS)
@@ -89,7 +90,7 @@ class HopperFamily(Family[GemmProblem, HopperLevers]):
             tile_k=(64, 128, 256),
             **{
                 name: HopperLevers.fields[name].values
-                for name in ("split_k", "cluster_m", "cluster_n", "store", "raster", "stream_b")
+                for name in ("split_k", "cluster_m", "cluster_n", "store", "raster", "l2_fetch", "stream_b")
             },
         )
         return {"default": Space.of(*shortlist), "hopper": Space.of(everything)}

@@ -12,7 +12,10 @@ from tiletune.model import rules
 from tiletune.model.launch import Call, TensorMap
 
 H100 = find_arch("sm_90a")
-GEMM = "m=4096,n=4096,k=4096", "tile_m=128,tile_n=128,tile_k=64,split_k=1,stages=3,cluster_m=1,store=tma,stream_b=0"
+GEMM = (
+    "m=4096,n=4096,k=4096",
+    "tile_m=128,tile_n=128,tile_k=64,split_k=1,stages=3,cluster_m=1,store=tma,stream_b=0,raster=16",
+)
 FMHA = (
     "nhead_q=8,nhead_k=2,seqlen=512,hdim=64",
     "tile_m0=64,tile_n0=64,stages=2,split_kv=1,key_groups=1,schedule=single,q_regs=0,stream_kv=0,prefetch=0",
@@ -44,7 +47,7 @@ def launched(operator, problem, config):
         *(("gemm", GEMM, change) for change in ["consumers=1", "stages=4", "raster=4", "stream_b=1", "l2_fetch=256"]),
         *(("fmha", FMHA, change) for change in ["tile_m0=128", "tile_n0=32", "stages=3", "split_kv=2", "key_groups=2"]),
         *(("fmha", FMHA, change) for change in ["schedule=persistent", "schedule=dynamic", "pack_heads=0", "q_regs=1"]),
-        *(("fmha", FMHA, change) for change in ["stream_kv=1", "lazy_rescale=0", "prefetch=1"]),
+        *(("fmha", FMHA, change) for change in ["stream_kv=1", "lazy_rescale=0", "prefetch=1", "l2_fetch=256"]),
         ("fmha", (FMHA[0], FMHA[1].replace("m0=64", "m0=128")), "pingpong=0"),
     ],
     ids=lambda value: value if isinstance(value, str) else "",

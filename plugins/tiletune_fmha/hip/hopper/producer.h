@@ -69,6 +69,6 @@ __device__ __forceinline__ void prefetch_first_tile(const Arguments& p) {
         prefetch_row(p.q, tile.head + head, tile.position + offset, kQkPanels);
     if (threadIdx.x < TILE_N && key < p.seqlen_k) {
         prefetch_row(p.k, p.group.quotient(tile.head), key, kQkPanels);
-        if (PREFETCH > 1) prefetch_row(p.v, p.group.quotient(tile.head), key, kVPanels);
+        prefetch_row(p.v, p.group.quotient(tile.head), key, kVPanels);
     }
 }
