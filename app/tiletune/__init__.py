@@ -12,6 +12,10 @@ __version__ = "0.1.0"
 __all__ = ["Dispatcher", "TiletuneError", "__version__", "kernel", "load_registry"]
 
 
+def __dir__() -> list[str]:
+    return __all__
+
+
 def __getattr__(name: str) -> object:
     # These bring in numpy and the plugins, which `tiletune --help` has no use for.
     if name not in __all__:

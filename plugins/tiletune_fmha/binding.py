@@ -14,9 +14,9 @@ def bind(q: Tensor, k: Tensor, v: Tensor, mask: str | None = None, scale: float 
         raise InputError(f"The shapes do not fit together: {shapes}.")
     if not q.dtype == k.dtype == v.dtype:
         raise InputError(f"fmha needs one dtype, but q is {q.dtype}, k is {k.dtype} and v is {v.dtype}.")
-    # The kernels find a row's maximum before they scale it, which only a positive scale allows.
-    if scale is not None and not (isinstance(scale, int | float) and 0 < scale < math.inf):
-        raise InputError(f"scale must be a number above zero, not {scale!r}.")
+    # The kernels find a row's maximum before they scale it, which only a positive scale allows. They work in fp32.
+    if scale is not None and not (isinstance(scale, int | float) and 1e-30 <= scale <= 1e30):
+        raise InputError(f"scale must be a number above zero, from 1e-30 to 1e30, not {scale!r}.")
     sizes = dict(zip(("batch", "nhead_q", "seqlen_q", "hdim_q"), q.shape, strict=True))
     sizes |= {"nhead_k": k.shape[1], "seqlen_k": k.shape[2], "hdim_v": v.shape[3]}
     problem = FmhaProblem.parse({**sizes, "dtype": q.dtype, "mask": mask or "none"})

@@ -65,7 +65,9 @@ def test_out_is_filled_and_returned_whatever_its_strides(gemm):
         (lambda f, a: f(a, a.T, out=(a, a)), "out holds 2 tensors"),
         (lambda f, a: f(a, a), "cannot be multiplied"),
         (lambda f, a: f(a.astype(np.float64), a.T), "not float64"),
-        (lambda f, a: f(a[:0], a.T), "m must be from 1"),
+        (lambda f, a: f(a[:0], a.T), r"empty: its shape is \(0, 16\)"),
+        (lambda f, a: f(np.ma.masked_less(a, 0), a.T), "masked array"),
+        (lambda f, a: f(a=a, b=a.T), "Inputs go by position"),
         (lambda f, a: f(a.tolist(), a.T), "not list"),
         (lambda f, a: f(a, None), "NoneType"),
         (lambda f, a: f(a, a.T, mask=[1]), "mask must be a number or text"),
@@ -127,7 +129,7 @@ def test_a_dispatcher_follows_rules_and_explains_them(tmp_path):
         assert_product(dispatch(a, b), a, b)
         choice = dispatch.explain(a, b)
         assert (choice.group, choice.basis, choice.config["split_k"]) == (group, "rule", split)
-    with pytest.raises(TiletuneError, match="no gemm kernel for dtype=fp32"):
+    with pytest.raises(TiletuneError, match=r"no gemm kernel for dtype=fp32,layout=rcr\. It has dtype=fp16"):
         dispatch(a.astype(np.float32), b.astype(np.float32))
 
 
@@ -157,3 +159,41 @@ def test_a_registry_from_elsewhere_runs_and_warns():
 def test_importing_tiletune_and_its_command_line_loads_nothing_heavy():
     code = "import sys, tiletune.cli.app; print({'numpy', 'PySide6', 'torch', 'ziglang'} & set(sys.modules))"
     assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "set()"
+
+
+@pytest.mark.parametrize("orders", ["CC", "FC", "FF"])
+def test_arrays_are_copied_into_the_layout_that_a_registry_has(orders):
+    dispatch = tiletune.Dispatcher(registry_of("rcr", "gemm", SMALL), device=SIM)
+    a, b = normal(70, 40).copy(orders[0]), normal(40, 24).copy(orders[1])
+    assert_product(dispatch(a, b), a, b)
+    batch = normal(3, 40, 24)
+    assert_product(dispatch(a, batch), a, batch)
+
+
+def test_one_operators_catch_all_rule_leaves_another_its_routes():
+    ruled = merge("attention", [registry_of("rest", "fmha", {})], [Rule(when="", group="rest")])
+    both = merge("both", [ruled, registry_from_measurements("tuned", (), [measured(64, 64, 1.0)])])
+    a = normal(64, 64)
+    with pytest.warns(UserWarning, match="Test card"):
+        choice = tiletune.Dispatcher(both, device=SIM).explain(a, a.T)
+    assert (len(both.routes), choice.group, choice.basis) == (1, "tuned", "measured")
+
+
+@pytest.mark.parametrize(
+    ("call", "reason"),
+    [
+        (lambda: tiletune.kernel("gemm", config=5), "not int"),
+        (lambda: tiletune.load_registry(None), "not None"),
+        (lambda: tiletune.load_registry("a\0b"), "takes a file's path"),
+        (lambda: tiletune.load_registry("x" * 5000), "too long"),
+        (lambda: tiletune.load_registry("h100-gem"), "Did you mean h100-gemm"),
+        (lambda: tiletune.kernel("fmha", device=SIM)(*[normal(1, 1, 8, 64)] * 3, scale=1e-60), "from 1e-30"),
+    ],
+)
+def test_odd_arguments_raise_tiletunes_own_error(call, reason):
+    with pytest.raises(TiletuneError, match=reason):
+        call()
+
+
+def test_the_public_names_are_listed_before_they_are_loaded():
+    assert {"Dispatcher", "kernel", "load_registry"} <= set(dir(tiletune))

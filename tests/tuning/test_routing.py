@@ -32,7 +32,7 @@ def test_an_unseen_problem_goes_to_the_nearest_in_log_sizes(choose):
     assert choose(registry, 600) == (
         128,
         "inferred",
-        "It takes 4096x4096x4096, the nearest problem with a kernel that fits.",
+        "It takes 4096x4096x4096, the nearest problem whose kernel suits this one.",
     )
 
 
@@ -40,7 +40,11 @@ def test_a_kernel_that_does_not_support_the_problem_is_passed_over(choose):
     registry = made(measured(64, 64, 1.0, levers={"pad_m": False}), measured(4096, 128, 1.0))
     tile, _, reason = choose(registry, 65)
     assert tile == 128 and "pad_m is off" in reason
-    assert choose(registry, 64, dtype="bf16") == (None, None, "r has no gemm kernel for dtype=bf16,layout=rcr.")
+    assert choose(registry, 64, dtype="bf16") == (
+        None,
+        None,
+        "r has no gemm kernel for dtype=bf16,layout=rcr. It has dtype=fp16,layout=rcr.",
+    )
 
 
 def test_a_route_to_a_wrong_kernel_is_never_followed(choose):

@@ -3,6 +3,7 @@
 from collections.abc import Mapping, Sequence
 from contextlib import ExitStack, suppress
 from functools import lru_cache
+from itertools import islice, product
 from typing import Any
 
 import numpy as np
@@ -15,6 +16,7 @@ from tiletune.model.hardware import DeviceInfo
 from tiletune.model.tensor import DTYPES, Array, Tensor
 
 _PLANS = 1024
+_LAYOUTS_TRIED = 16
 # numpy and ml_dtypes name these types as PyTorch does.
 _NAMES = {dtype.torch_name: name for name, dtype in DTYPES.items()}
 
@@ -24,11 +26,18 @@ def _array(given: object) -> Array:
         raise InputError(f"With numpy arrays every argument must be one, but one is a {type(given).__name__}.")
     if given.dtype.name not in _NAMES or not given.dtype.isnative:
         raise InputError(f"Kernels take {', '.join(_NAMES)}, not {given.dtype}. Convert it with astype().")
+    if isinstance(given, np.ma.MaskedArray):
+        raise InputError("Kernels cannot honour the mask of a masked array. Pass its filled() copy.")
     return np.asarray(given)
 
 
 def _without_gaps(array: Array) -> Array:
     return array if array.flags.c_contiguous or array.flags.f_contiguous else array.copy(order="K")
+
+
+def _by_rows_and_by_columns(array: Array) -> list[Array]:
+    by_rows = array.copy(order="C")
+    return [by_rows] if array.ndim < 2 else [by_rows, array.swapaxes(-1, -2).copy(order="C").swapaxes(-1, -2)]
 
 
 def _described(array: Array) -> Tensor:
@@ -40,9 +49,7 @@ def _check_outs(plan: Plan, outs: Sequence[Array]) -> None:
     for result, out in zip(plan.results, outs, strict=True):
         dtype = _NAMES[out.dtype.name]
         if (out.shape, dtype) != (result.shape, result.dtype):
-            raise InputError(
-                f"out must be {result.dtype} of shape {result.shape}, not {dtype} of shape {out.shape}."
-            )
+            raise InputError(f"out must be {result.dtype} of shape {result.shape}, not {dtype} of shape {out.shape}.")
         if not out.flags.writeable:
             raise InputError("out is read-only.")
 
@@ -84,17 +91,16 @@ class ArrayCalls:
         self._plan = lru_cache(_PLANS)(planner.plan)
 
     def _planned(self, inputs: Sequence[object], options: Mapping[str, Any]) -> tuple[Plan, list[Array]]:
-        """The copies keep the order of their axes in memory, or else are row-major if only that can be run."""
+        """The copies keep the order of their axes in memory, or else take an order that some kernel can read."""
         runtime, settings = runtime_for(self._device), hashable_options(options)
         arrays = [_without_gaps(_array(given)) for given in inputs]
         try:
             return self._plan(runtime, tuple(map(_described, arrays)), (), settings), arrays
-        except InputError as refusal:
-            arrays = [array.copy(order="C") for array in arrays]
-            try:
-                return self._plan(runtime, tuple(map(_described, arrays)), (), settings), arrays
-            except InputError:
-                raise refusal from None
+        except InputError:
+            for copies in islice(product(*map(_by_rows_and_by_columns, arrays)), _LAYOUTS_TRIED):
+                with suppress(InputError):
+                    return self._plan(runtime, tuple(map(_described, copies)), (), settings), list(copies)
+            raise
 
     def plan(self, inputs: Sequence[object], out: Any, options: Mapping[str, Any]) -> Plan:
         return self._planned(inputs, options)[0]

@@ -103,6 +103,8 @@ def kernel(operator: str, config: Mapping[str, object] | str | None = None, devi
 
     With no `device`, GPU tensors are used where they are, and arrays go to the best device found.
     """
+    if not isinstance(config, Mapping | str | None):
+        raise InputError(f"config is a mapping of levers, or a preset's name, not {type(config).__name__}.")
     known = Catalog.load().operator(operator)
     levers = named_config(known, config).config if isinstance(config, str) else known.config_type.parse(config or {})
     return KernelCall(_GivenLevers(known, levers), device)
@@ -131,7 +133,9 @@ class Dispatcher(KernelCall):
 
 
 def load_registry(path: str | os.PathLike[str]) -> Registry:
-    """A registry in Tiletune's format, or in one that a plugin reads."""
+    """A file in Tiletune's format or in one that a plugin reads, or the name of a registry that a plugin ships."""
+    if not isinstance(path, str | os.PathLike) or "\0" in str(path):
+        raise InputError(f"load_registry takes a file's path or a registry's name, not {path!r}.")
     imported = read_registry(Path(path), Catalog.load())
     if imported.notes:
         warnings.warn(f"{path}: {' '.join(imported.notes)}", stacklevel=2)

@@ -35,7 +35,7 @@ def hashable_options(options: Mapping[str, Any]) -> Options:
     pairs = tuple((name, value.item() if isinstance(value, np.generic) else value) for name, value in options.items())
     for name, value in pairs:
         if not (value is None or isinstance(value, str | int | float)):
-            raise InputError(f"{name} must be a number or text, not {type(value).__name__}.")
+            raise InputError(f"{name} must be a number or text, not {type(value).__name__}. Inputs go by position.")
     return pairs
 
 
@@ -43,6 +43,9 @@ def _bound(
     operators: Sequence[AnyOperator], inputs: Sequence[Tensor], options: Options
 ) -> tuple[AnyOperator, Binding[Any]]:
     """The one operator that takes these arguments."""
+    for tensor in inputs:
+        if 0 in tensor.shape:
+            raise InputError(f"An input is empty: its shape is {tensor.shape}. Every size must be at least 1.")
     taken, refusals = [], []
     for operator in operators:
         try:

@@ -1,7 +1,9 @@
 """Registries and spaces in any known format. A file's format is recognised by its content."""
 
+import os
 from collections import Counter
 from collections.abc import Callable, Mapping
+from difflib import get_close_matches
 from pathlib import Path
 
 from msgspec.structs import replace
@@ -19,7 +21,18 @@ from tiletune.model.space import Grid, Space
 from tiletune.model.values import Scalar, unknown
 from tiletune.plugins import Catalog
 
-__all__ = ["OWN", "Exported", "Imported", "format_names", "read_registry", "read_space", "registry_text", "space_text"]
+__all__ = [
+    "OWN",
+    "Exported",
+    "Imported",
+    "format_names",
+    "read_registry",
+    "read_space",
+    "registry_file",
+    "registry_text",
+    "shipped_registries",
+    "space_text",
+]
 
 OWN = "tiletune"
 
@@ -29,14 +42,25 @@ def format_names(catalog: Catalog) -> list[str]:
     return list(dict.fromkeys([OWN, *(known.name for known in catalog.registry_formats.values())]))
 
 
+def shipped_registries(catalog: Catalog) -> dict[str, Path]:
+    return {name: file for operator in catalog.operators.values() for name, file in operator.registries().items()}
+
+
+def registry_file(path: Path, catalog: Catalog) -> Path:
+    """`path`, unless no such file exists and a plugin ships a registry of that name."""
+    return Path(path) if os.path.exists(path) else shipped_registries(catalog).get(str(path), Path(path))  # noqa: PTH110
+
+
 def read_registry(path: Path, catalog: Catalog) -> Imported:
     """A file, or a registry that a plugin ships, by its name.
 
     The notes say which fields took defaults, which kernels cannot run, and which plugins are missing.
     """
-    shipped = {name: file for operator in catalog.operators.values() for name, file in operator.registries().items()}
-    file = Path(path) if Path(path).exists() else shipped.get(str(path), Path(path))
-    return _registry_in(TextDocument.from_path(file), catalog)
+    file, shipped = registry_file(path, catalog), shipped_registries(catalog)
+    if file == Path(path) and not os.path.exists(path) and (close := get_close_matches(str(path), shipped, 1, 0.8)):  # noqa: PTH110
+        raise InputError(f"There is no file {path}. Did you mean {close[0]}, which a plugin ships?")
+    registry, notes = _registry_in(TextDocument.from_path(file), catalog)
+    return Imported(registry if file == Path(path) else replace(registry, name=str(path)), notes)
 
 
 def registry_text(registry: Registry, format_name: str, catalog: Catalog) -> Exported:
@@ -67,7 +91,7 @@ def read_space(
 ) -> Space:
     """A space file, or the configs of any registry. `on_note` hears what was defaulted or left out."""
     operator = catalog.operator(operator) if isinstance(operator, str) else operator
-    space, notes = _space_in(TextDocument.from_path(Path(path)), operator, catalog)
+    space, notes = _space_in(TextDocument.from_path(registry_file(path, catalog)), operator, catalog)
     if not 0 < space.size <= MAX_SPACE_SIZE:
         size = f"more than {MAX_SPACE_SIZE:,} combinations" if space.size else f"no {operator.name} config that can run"
         raise InputError(" ".join([f"{path} holds {size}.", *notes]))

@@ -64,3 +64,8 @@ class Registry(Struct, frozen=True, kw_only=True):
     rules: tuple[Rule, ...] = ()
     measurements: tuple[Measurement, ...] = ()
     foreign: dict[str, Any] = {}
+
+    def rules_for(self, operator: str) -> tuple[Rule, ...]:
+        """A rule does not claim this operator's problems for a group that holds only other operators' kernels."""
+        others = {e.group for e in self.kernels} - {e.group for e in self.kernels if e.operator == operator}
+        return tuple(rule for rule in self.rules if rule.group not in others)

@@ -19,6 +19,8 @@ from tiletune.model.values import Problem, Values
 from tiletune.plugins import Catalog
 from tiletune.tuning.ranking import ranked_time, wrong_kernels
 
+_SIGNATURES_NAMED = 4
+
 
 class Choice(Struct, frozen=True):
     """`config` is the entry's, with any lever that it lacks filled in. With no entry, `reason` says why."""
@@ -76,18 +78,21 @@ class Router:
             raise InputError(f"The registry {name} needs {operator_name}. {self._catalog.why_missing(operator_name)}")
         operator = self._catalog.operators[operator_name]
         typed: Problem = operator.problem_type(problem)
-        rule = first_rule(self.registry.rules, typed)
+        rule = first_rule(self.registry.rules_for(operator_name), typed)
         group = rule.group if rule else ""
         ruling = ""
         if rule is not None:
             ruling = f"{rule.when} holds" if rule.when.strip() else "No earlier rule applies"
             ruling += f", so it goes to {group}. "
-        entries = {
+        members = {
             kernel: entry
             for kernel, entry in self._entries
-            if entry.operator == operator_name
-            and (rule is None or entry.group == group)
-            and all(typed.get(key, value) == value for key, value in entry.signature.items())
+            if entry.operator == operator_name and (rule is None or entry.group == group)
+        }
+        entries = {
+            kernel: entry
+            for kernel, entry in members.items()
+            if all(typed.get(key, value) == value for key, value in entry.signature.items())
         }
         refusals: dict[str, str] = {}
         for native in True, False:
@@ -110,8 +115,13 @@ class Router:
             refusals[kernel] = "One crashed or hung when it was measured, so it takes no unmeasured problem."
         if not entries:
             reason = f"{group or name} has no {operator_name} kernel for {typed.signature() or 'this problem'}."
+            if held := [str(signature) for signature in dict.fromkeys(entry.signature for entry in members.values())]:
+                more = f"; and {len(held) - _SIGNATURES_NAMED} more" if len(held) > _SIGNATURES_NAMED else ""
+                reason += f" It has {'; '.join(held[:_SIGNATURES_NAMED])}{more}."
         else:
-            reason = f"No kernel of {group or name} can take it. {' '.join(list(dict.fromkeys(refusals.values()))[:3])}"
+            which = f"None of the {len(entries)} kernels" if len(entries) > 1 else "No kernel"
+            first = "The first choice: " if len(set(refusals.values())) > 1 else ""
+            reason = f"{which} of {group or name} can take it. {first}{next(iter(refusals.values()))}"
         return Choice(None, None, group, ruling + reason)
 
     def _offers(self, operator: AnyOperator, problem: Problem, kernels: Mapping[str, Entry]) -> Iterator[_Offer]:
@@ -130,7 +140,7 @@ class Router:
                 whole = route.problem.keys() == problem.keys()
                 label = operator.problem_type(route.problem).label() if whole else route.problem
                 yield _Offer(
-                    route.kernel, "inferred", f"It takes {label}, the nearest problem with a kernel that fits."
+                    route.kernel, "inferred", f"It takes {label}, the nearest problem whose kernel suits this one."
                 )
         for kernel in kernels:
             if kernel not in self._faults:

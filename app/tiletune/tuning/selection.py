@@ -158,7 +158,7 @@ def with_measurements(registry: Registry, workload: Workload, measurements: Iter
         if route.kernel not in wrong and _route_contest(registry, route) not in renewed
     ]
     for key, field in contenders(evidence).items():
-        rule = first_rule(registry.rules, key.problem)
+        rule = first_rule(registry.rules_for(key.operator), key.problem)
         allowed = {entry.kernel for entry in registry.kernels if rule is None or entry.group == rule.group}
         if key in renewed and (field := [m for m in field if m.kernel in allowed]):
             routes.append(_route(winner_of(field), counts.get(key.problem, 1)))
@@ -199,10 +199,12 @@ def merge(name: str, registries: Sequence[Registry], rules: Sequence[Rule] = ())
             parse_condition(rule.when)
     inherited = [rule for part in parts for rule in part.rules if rule.group in groups]
     all_rules = tuple(dict.fromkeys([*rules, *inherited]))
+    whole = Registry(name=name, kernels=tuple(entry for part in parts for entry in part.kernels), rules=all_rules)
+    rules_of = {operator: whole.rules_for(operator) for operator in {entry.operator for entry in whole.kernels}}
 
     evidence = [measurement for part in parts for measurement in part.measurements]
     barred = {kernel.id: f"It gave a wrong result on {m.problem}." for kernel, m in wrong_kernels(evidence).items()}
-    barred |= {entry.kernel.id: entry.unusable for part in parts for entry in part.kernels if entry.unusable}
+    barred |= {entry.kernel.id: entry.unusable for entry in whole.kernels if entry.unusable}
     entries: dict[tuple[str, str], Entry] = {}
     offers: dict[Contest, list[tuple[float, Route]]] = defaultdict(list)
     for part in parts:
@@ -216,7 +218,7 @@ def merge(name: str, registries: Sequence[Registry], rules: Sequence[Rule] = ())
             )
         times = {(contest(m), m.kernel.id): ranked_time(m) for m in part.measurements}
         for route in part.routes:
-            chosen = first_rule(all_rules, route.problem)
+            chosen = first_rule(rules_of.get(route.operator, ()), route.problem)
             if route.kernel not in barred and (chosen is None or route.kernel in members[chosen.group]):
                 key = _route_contest(part, route)
                 offers[key].append((times.get((key, route.kernel), float("inf")), route))

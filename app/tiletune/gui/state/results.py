@@ -187,7 +187,7 @@ class Results:
         registry = next((each for each in self.registries if each.name == m.series), None)
         if registry is None or not registry.rules:
             return next((e.group for e in registry.kernels if e.config == m.config), "") if registry else ""
-        rule = first_rule(registry.rules, m.problem)
+        rule = first_rule(registry.rules_for(m.operator), m.problem)
         return rule.group if rule else ""
 
     def _name_config(self, config: Values) -> None:
