@@ -77,7 +77,7 @@ def test_each_measurement_is_stored_once_when_a_node_is_killed(cluster, capsys):
         notices.extend([event.text] if isinstance(event, Notice) else [])
         if isinstance(event, Measurement) and not event.final:
             screened.append(event)
-            if len(cluster.nodes) == 2 and len({m.device.id for m in screened}) == 2:
+            if len(screened) == 10:
                 kill_a_node(cluster)
 
     with Store() as store:
