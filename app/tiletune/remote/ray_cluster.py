@@ -133,7 +133,9 @@ def _placements(devices: Sequence[str]) -> list[tuple[str, dict[str, object]]]:
         if not nodes:
             raise DeviceError("The Ray cluster has no node with a CPU for the simulator.")
         near = [NodeAffinitySchedulingStrategy(node, soft=True) for node in nodes]
-        return [(device, {"num_cpus": 0, "scheduling_strategy": node}) for device in devices for node in near]
+        # A node's simulators share one CPU. Asking for none would let Ray put them on a head that offers none.
+        share = 100 // len(devices) / 100
+        return [(device, {"num_cpus": share, "scheduling_strategy": node}) for device in devices for node in near]
     if not (free := int(ray.available_resources().get("GPU", 0))):
         raise DeviceError("The Ray cluster has no free GPU. To use the simulator there, add --device sim:ARCH.")
     return [("", {"num_cpus": 0, "num_gpus": 1})] * free
