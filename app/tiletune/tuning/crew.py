@@ -245,7 +245,8 @@ class Crew:
                 proposed, lane.queue_is_news = list(lane.queue), False
             lane.task = task
             if job := task.screening([lane.queue.popleft() for _ in range(min(self._batch, len(lane.queue)))]):
-                return _Step(task, job, proposed, self._upcoming(task))
+                # Until the first result the device waits on the cores, so later problems must not take any.
+                return _Step(task, job, proposed, self._upcoming(task) if self.tasks[0].done else ())
 
     def _upcoming(self, current: Task) -> list[tuple[Task, bool]]:
         """The next problems' references, and the very next one's builds once `current` has queued all of its own."""
