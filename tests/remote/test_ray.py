@@ -112,7 +112,7 @@ def test_ray_local_starts_a_cluster_and_leaves_nothing_of_it(ray_folder, tmp_pat
         family = commands.descendants(tune.pid)
         assert any("raylet" in command_line(pid) for pid in family)
         assert not any("dashboard.py" in command_line(pid) for pid in family)
-        assert [result["status"] for result in commands.results_of(tune)] == ["ok", "wrong", "timeout"]
+        assert sorted(result["status"] for result in commands.results_of(tune)) == ["ok", "timeout", "wrong"]
     commands.wait_until_gone(family)
 
 

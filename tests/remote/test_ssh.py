@@ -146,7 +146,9 @@ def test_a_local_device_takes_over_from_a_remote_one(server):
 
 
 def test_stopping_during_a_hang_leaves_no_process_at_either_end(server, tmp_path):
-    with commands.start_tune(tmp_path, server.device, "fault=none/hangs", "--timeout", "600") as tune:
+    # Only two jobs are sent before the first result, so the hang cannot overtake them all.
+    space = "fault=none/zeros/one_element/hangs"
+    with commands.start_tune(tmp_path, server.device, space, "--timeout", "600") as tune:
         commands.wait_for_stored(1)
         family = commands.descendants(tune.pid) | remote_processes(server)
         tune.terminate()
