@@ -10,7 +10,7 @@ import pytest
 from msgspec.structs import replace
 
 import tiletune
-from tests.tuning.made_up import measured
+from tests.tuning.made_up import SIMULATOR, measured
 from tiletune.cli.output import show_table
 from tiletune.formats.registry_json import save_registry
 from tiletune.tuning.selection import registry_from_measurements
@@ -60,6 +60,11 @@ def test_run_reports_each_result_and_fails_if_one_is_not_ok(cli):
         ("tune gemm --space wide", "wide"),
         ("tune gemm --space tile_m=64/x", "whole number"),
         ("tune gemm --out .", "not a regular file"),
+        ("run gemm --csv -", "must be a file"),
+        ("run gemm --out same --csv ./same", "both name same"),
+        ("build gemm --arch gfx942 --config tile_m=64 --config tile_n=64", "--config is given 2 times"),
+        ("registry route h100-gemm --operator fmha", "has no fmha kernel"),
+        ("registry shrink h100-fmha --kernels 1", "one for each signature"),
         ("build gemm --arch gfx1", "Unknown architecture"),
         ("compare 1 2", "no stored study 1"),
         ("analysis", "no stored study"),
@@ -75,6 +80,7 @@ def test_bad_input_exits_with_2(cli, line, reason):
 
 def test_an_error_is_a_json_document_too(cli):
     assert "Unknown operator" in cli("run conv --json").json["error"]
+    assert "--bogus" in cli("run gemm --bogus --json").json["error"]
 
 
 def test_tune_writes_a_registry_and_carries_on_from_the_store(cli):
@@ -133,7 +139,7 @@ def test_compare_exits_with_1_on_a_regression(cli):
     saved("new", measured(64, 64, 12.0), measured(128, 128, 5.0))
     done = cli("compare old.json new.json --json")
     assert (done.status, [row["verdict"] for row in done.json["problems"]]) == (1, ["slower", "faster"])
-    assert "1 of 2 regressed" in cli("compare old.json new.json").out
+    assert "1 slower, 1 faster. 1 of 2 regressed" in cli("compare old.json new.json").out
     assert cli("compare old.json new.json --threshold 25").status == 0
     assert "+ kernel" in cli("registry diff old.json new.json").out
 
@@ -185,3 +191,68 @@ def test_a_wide_table_goes_on_below_with_no_cell_cut(capsys, monkeypatch):
     show_table(["Problem", "Empty", "us", "TFLOPS"], [["4096x4096x4096", "", "1,429", "96.2"]])
     lines = [line.split() for line in capsys.readouterr().out.splitlines() if line.strip("-")]
     assert lines == [["Problem", "us"], ["4096x4096x4096", "1,429"], ["Problem", "TFLOPS"], ["4096x4096x4096", "96.2"]]
+
+
+def test_the_parts_of_a_wide_table_are_numbered_when_problems_repeat(capsys, monkeypatch):
+    monkeypatch.setattr(sys.stdout, "isatty", lambda: True)
+    monkeypatch.setenv("COLUMNS", "26")
+    show_table(["Problem", "Kernel", "us"], [["64", "compv4 64x64x32", "1.5"], ["64", "compv4 32x64x32", "2.5"]])
+    lines = [line.split() for line in capsys.readouterr().out.splitlines() if line.strip("-")]
+    assert lines[-3:] == [["Row", "Problem", "us"], ["1", "64", "1.5"], ["2", "64", "2.5"]]
+
+
+def test_wide_characters_keep_columns_in_line(capsys):
+    show_table(["Name", "Arch"], [["日本語", "a"], ["abcdef", "b"]])
+    assert capsys.readouterr().out.splitlines()[2:4] == ["日本語  a", "abcdef  b"]
+
+
+def test_output_is_utf8_in_any_locale_and_a_full_disk_is_a_plain_error(cli):
+    cli("registry new gemm --arch gfx942 --name größe --out r.json")
+    command = [sys.executable, "-m", "tiletune", "registry", "show", "r.json", "--json"]
+    shown = subprocess.run(command, capture_output=True, env=os.environ | {"PYTHONIOENCODING": "ascii"}, check=True)
+    assert json.loads(shown.stdout)["name"] == "größe"
+    with Path("/dev/full").open("w") as full:
+        failed = subprocess.run(command, stdout=full, stderr=subprocess.PIPE, text=True, check=False)
+    assert (failed.returncode, failed.stderr) == (1, "error: Could not write the output: No space left on device.\n")
+
+
+def test_a_shipped_registry_is_taken_by_name_everywhere(cli, monkeypatch):
+    assert cli("registry show h100-gemm --json").json["name"] == "h100-gemm"
+    assert {row["verdict"] for row in cli("compare h100-fmha h100-fmha --json").json["problems"]} <= {"same", "unclear"}
+    assert "nothing was compared" in cli("compare h100-gemm h100-fmha").out
+    assert cli("registry merge h100-gemm h100-fmha --rule h100-gemm --out both.json").status == 0
+    assert cli("registry route both.json --operator fmha").status == 0
+    assert "lacks the instructions for hopper" in cli(f"tune {TINY} --space h100-gemm").err
+    monkeypatch.setattr("tiletune.gui.startup.why_no_window", lambda: "No window today.")
+    assert cli("h100-gemm")[::2] == (1, "No window today.\n")
+
+
+def test_a_space_file_needs_no_extension(cli):
+    cli("registry new gemm --arch gfx942 --config tile_m=64,tile_n=64 --out mine")
+    assert [r["config"]["tile_m"] for r in cli(f"tune {TINY} --space mine --json").json["results"]] == [64]
+
+
+def test_route_takes_the_architecture_of_the_operators_own_kernels(cli):
+    cli("registry new fmha --arch gfx1100 --out a.json")
+    saved("b", measured(64, 64, 1.0))
+    cli("registry merge a.json b.json --out both.json")
+    assert [r["basis"] for r in cli("registry route both.json --operator gemm --json").json["routes"]] == ["measured"]
+
+
+def test_a_group_behind_a_rule_that_takes_all_is_reported(cli):
+    for name in "memory", "latency":
+        cli(f"registry new gemm --arch gfx942 --config {name} --out {name}.json")
+    line = "registry merge memory.json latency.json --out both.json --rule"
+    assert "No gemm problem can reach memory" in cli(line, "latency", "--rule", "memory if m > 64").out
+    assert "can reach" not in cli(line, "memory if m > 64", "--rule", "latency").out
+
+
+def test_every_table_marks_times_from_the_simulator(cli):
+    saved("gpu", measured(64, 64, 1.0))
+    saved("sim", measured(64, 64, 9.0, device=SIMULATOR))
+    cli(f"tune {TINY} {TWO_CONFIGS}")
+    for line in "registry show sim.json", "registry shrink sim.json --kernels 1", "analysis", "history 1":
+        assert "us (sim)" in cli(line).out, line
+    assert "Old us  New us (sim)" in cli("compare gpu.json sim.json").out
+    assert "finalist" in cli("history 1").out
+    assert "times" not in cli(f"run {TINY} --config compute").out

@@ -1,5 +1,7 @@
 """The command line. Each command imports what it needs when it runs, so that start-up stays quick."""
 
+import errno
+import io
 import os
 import sys
 from collections.abc import Sequence
@@ -12,11 +14,14 @@ INTERRUPTED = 130
 
 def _names_a_file(argument: str) -> bool:
     """Anything else is left to be reported as a mistyped command."""
-    return not argument.startswith("-") and (os.path.isfile(argument) or "." in argument or os.sep in argument)  # noqa: PTH113
+    from tiletune.cli.window import can_open
+
+    return not argument.startswith("-") and ("." in argument or os.sep in argument or can_open(Path(argument)))
 
 
 def _dispatch(arguments: list[str]) -> int:
     from tiletune.cli.app import app, command_names
+    from tiletune.cli.output import emit_error
     from tiletune.cli.window import open_window
 
     if not arguments:
@@ -26,13 +31,14 @@ def _dispatch(arguments: list[str]) -> int:
     try:
         app(arguments, prog_name="tiletune")
     except SystemExit as stop:
+        # The parser has reported its own refusal, but only as text.
+        if "--json" in arguments and (message := getattr(stop.__context__, "format_message", None)):
+            emit_error(InputError(message()))
         return stop.code if isinstance(stop.code, int) else int(stop.code is not None)
     return 0
 
 
-def main(argv: Sequence[str] | None = None) -> int:
-    """The exit status: 0 for done, 1 for a failed result, 2 for bad input, 130 after Ctrl-C."""
-    arguments = list(sys.argv[1:] if argv is None else argv)
+def _status(arguments: list[str]) -> int:
     try:
         return _dispatch(arguments)
     except (KeyboardInterrupt, StoppedError):
@@ -42,3 +48,22 @@ def main(argv: Sequence[str] | None = None) -> int:
 
         report_error(error, as_json="--json" in arguments)
         return 2 if isinstance(error, InputError) else 1
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    """The exit status: 0 for done, 1 for a failed result, 2 for bad input, 130 after Ctrl-C."""
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        # JSON is UTF-8 in any locale, and so are the names in it.
+        sys.stdout.reconfigure(encoding="utf-8")
+    try:
+        status = _status(list(sys.argv[1:] if argv is None else argv))
+        print(end="", flush=True)
+    except OSError as error:
+        if error.errno not in (errno.EPIPE, errno.ENOSPC, errno.EDQUOT):
+            raise
+        if error.errno != errno.EPIPE:
+            print(f"error: Could not write {error.filename or 'the output'}: {error.strerror}.", file=sys.stderr)
+        # Python flushes once more as it exits.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return 1
+    return status

@@ -1,5 +1,6 @@
 """From the text of options to problems, configs, spaces and registries."""
 
+import os
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from pathlib import Path
@@ -95,17 +96,18 @@ def configs_from(operator: AnyOperator, texts: Sequence[str] | None) -> tuple[Na
 
 def space_from(operator: AnyOperator, catalog: Catalog, text: str) -> Space | str:
     """A name, a file, or values written out as `tile_m=64/128,tile_n=64`."""
-    if text.replace("-", "_").isidentifier():
+    from tiletune.formats.files import read_space, registry_file
+
+    is_file = text != "default" and os.path.isfile(registry_file(Path(text), catalog))  # noqa: PTH113
+    if not is_file and text.replace("-", "_").isidentifier():
         return text
-    if "=" in text and not Path(text[:255]).is_file():
+    if not is_file and "=" in text:
         parse = operator.config_type.parse
         axes = {
             lever: tuple(dict.fromkeys(parse({lever: value})[lever] for value in values.split("/")))
             for lever, values in split_pairs(text).items()
         }
         return Space.of(Grid(axes))
-    from tiletune.formats.files import read_space
-
     return read_space(Path(text), operator, catalog, lambda remark: note(f"{text}: {remark}"))
 
 

@@ -6,22 +6,35 @@ from typing import Annotated
 import typer
 
 from tiletune.cli import options
-from tiletune.cli.output import JsonFlag, emit_json, say, show_table
-from tiletune.errors import BuildError
+from tiletune.cli.output import JsonFlag, emit_json, printable, say, show_table
+from tiletune.errors import BuildError, InputError
+
+
+def _single(option: str, given: list[str] | None) -> str:
+    if given and len(given) > 1:
+        raise InputError(f"build compiles one kernel, but {option} is given {len(given)} times. Join keys with commas.")
+    return given[0] if given else ""
 
 
 def build(
     operator_name: options.OperatorName,
     arch_name: options.ArchName,
-    problem: Annotated[str, typer.Option(metavar="K=V,...", help="The problem whose signature is compiled in.")] = "",
-    config: Annotated[str, typer.Option(metavar="K=V,...|PRESET", help="Levers, a preset, or PRESET,K=V.")] = "",
+    problem: Annotated[
+        list[str] | None, typer.Option(metavar="K=V,...", help="The problem whose signature is compiled in.")
+    ] = None,
+    config: Annotated[
+        list[str] | None, typer.Option(metavar="K=V,...|PRESET", help="Levers, a preset, or PRESET,K=V.")
+    ] = None,
     isa: Annotated[bool, typer.Option("--isa", help="Also print the assembly.")] = False,
     out: Annotated[
         Path | None, typer.Option(metavar="CODE_OBJECT", callback=options.writable, help="Write the binary here.")
     ] = None,
     as_json: JsonFlag = False,
 ) -> None:
-    """Compile one kernel, with no GPU, and report its registers, spills, LDS and occupancy."""
+    """Compile one kernel, with no GPU, and report its resources.
+
+    These are its registers, spills, LDS and occupancy.
+    """
     from msgspec.structs import asdict
 
     from tiletune.architectures import find_arch
@@ -35,8 +48,9 @@ def build(
     from tiletune.plugins import Catalog
 
     operator, arch = Catalog.load().operator(operator_name), find_arch(arch_name)
-    named = named_config(operator, config)
-    posed = arguments.overlaid(operator, arguments.preset_signature(operator, named), split_pairs(problem))
+    named = named_config(operator, _single("--config", config))
+    keys = split_pairs(_single("--problem", problem))
+    posed = arguments.overlaid(operator, arguments.preset_signature(operator, named), keys)
     levers = rules.complete(operator, arch, posed, named.config)
     if reason := rules.why_invalid(operator, arch, posed, levers):
         raise BuildError(f"The config is invalid. {reason}")
@@ -46,7 +60,7 @@ def build(
         write_atomically(out, binary.path.read_bytes())
     if as_json:
         identity = {"operator": operator.name, "arch": arch.name, "signature": posed.signature(), "config": levers}
-        built = {"build_s": binary.seconds, "path": out or binary.path}
+        built = {"build_s": binary.seconds, "path": printable(out or binary.path)}
         listing = {"instruction_mix": report.mix, "isa": report.assembly} if isa else {}
         emit_json(identity | asdict(used) | built | listing)
         return

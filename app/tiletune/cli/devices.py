@@ -4,7 +4,10 @@ from tiletune.cli.output import JsonFlag, emit_json, figure, say, show_table
 
 
 def devices(as_json: JsonFlag = False) -> None:
-    """List the GPUs and simulators, best first, and say why a GPU cannot be used."""
+    """List the GPUs and simulators, best first.
+
+    For a GPU that cannot be used, it says why.
+    """
     from tiletune.device.discovery import survey
     from tiletune.model.hardware import size_text
 

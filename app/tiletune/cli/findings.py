@@ -3,7 +3,7 @@
 from msgspec.structs import asdict
 
 from tiletune.cli.labels import config_labels, problem_labels
-from tiletune.cli.output import emit_json, figure, percent, say, show_table, times
+from tiletune.cli.output import emit_json, figure, marked, percent, say, show_table, times
 from tiletune.formats.results import result_record
 from tiletune.model.study import Outcome, Study
 from tiletune.model.values import show
@@ -42,7 +42,7 @@ def show_findings(
     problems = problem_labels(catalog, study.operator, (row.best.problem for row in peak.problems))
     configs = config_labels(catalog, study.operator, (m.config for m in results if m.time_us))
     show_table(
-        ["Problem", "Kernel", "us", "TFLOPS", "Of peak"],
+        ["Problem", "Kernel", marked("us", simulated), marked("TFLOPS", simulated), "Of peak"],
         (
             [problems[m.problem], configs[m.config], figure(m.time_us), figure(m.tflops or None), percent(row.share)]
             for row in peak.problems
@@ -63,7 +63,7 @@ def show_findings(
             [e.change, show(e.change.base), *map(times, (e.alone, e.mean, e.lowest, e.highest)), e.cases]
             for e in effects
         ),
-        "Speed-up from each lever",
+        marked("Speed-up from each lever", simulated),
     )
     listed = sorted(pairs, key=lambda pair: not pair.beats_alone)[:_PAIRS_LISTED]
     show_table(
@@ -77,7 +77,7 @@ def show_findings(
             ]
             for p in listed
         ),
-        "Speed-up from pairs",
+        marked("Speed-up from pairs", simulated),
     )
     if pairs:
         say(f"{sum(pair.beats_alone for pair in pairs)} of {len(pairs)} pairs beat what their levers give alone.")

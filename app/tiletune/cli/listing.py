@@ -6,7 +6,7 @@ from typing import Any
 from msgspec.structs import asdict
 
 from tiletune.cli.labels import config_label, config_labels, problem_labels
-from tiletune.cli.output import counted, emit_json, figure, say, show_table
+from tiletune.cli.output import counted, emit_json, figure, marked, say, show_table
 from tiletune.model.conditions import rule_text
 from tiletune.model.hardware import DeviceInfo
 from tiletune.model.measurement import Measurement
@@ -51,9 +51,19 @@ def show_registry(registry: Registry, catalog: Catalog, device: DeviceInfo | Non
             operator,
         )
         routes = {route: m for route, m in evidence.items() if route.operator == operator}
+        simulated = all(route.basis == "verified" for route in routes)
         problems = problem_labels(catalog, operator, (route.problem for route in routes))
         show_table(
-            ["Problem", "Count", "Kernel", "Basis", "us", "TFLOPS", "Ties", "Device"],
+            [
+                "Problem",
+                "Count",
+                "Kernel",
+                "Basis",
+                marked("us", simulated),
+                marked("TFLOPS", simulated),
+                "Ties",
+                "Device",
+            ],
             (
                 [problems[r.problem], r.count, r.kernel, r.basis, *_figures(m), r.ties or "", r.device]
                 for r, m in routes.items()

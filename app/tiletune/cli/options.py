@@ -8,6 +8,7 @@ from typing import Annotated
 import typer
 
 from tiletune.cli.output import printable
+from tiletune.errors import InputError
 
 
 def _positive(value: float | None) -> float | None:
@@ -26,6 +27,8 @@ def writable(path: Path | None) -> Path | None:
     """Refuses a file that cannot be written before the work starts, not after it."""
     if path is None:
         return None
+    if str(path) == "-":
+        raise typer.BadParameter("it must be a file. --json prints to standard output.")
     try:
         if path.exists() and not path.is_file():
             raise typer.BadParameter(f"{path} is not a regular file.")
@@ -35,6 +38,15 @@ def writable(path: Path | None) -> Path | None:
     if not folder.is_dir() or not os.access(folder, os.W_OK):
         raise typer.BadParameter(f"{folder} is not a folder that can be written to.")
     return path
+
+
+def writable_or_dash(path: Path) -> Path | None:
+    return path if str(path) == "-" else writable(path)
+
+
+def refuse_same_file(out: Path | None, csv: Path | None) -> None:
+    if out and csv and out.resolve() == csv.resolve():
+        raise InputError(f"--out and --csv both name {out}, so one would replace the other.")
 
 
 OperatorName = Annotated[str, typer.Argument(metavar="OP", help="An operator, as `tiletune plugin list` names them.")]

@@ -8,6 +8,7 @@ from collections.abc import Iterable, Sequence
 from typing import Annotated, Any
 
 import typer
+from rich.cells import cell_len
 
 from tiletune.errors import TiletuneError
 
@@ -48,7 +49,11 @@ def report_error(error: TiletuneError, *, as_json: bool) -> None:
     if error.details:
         note(error.details.rstrip())
     if as_json:
-        emit_json({"error": printable(error), "details": printable(error.details)})
+        emit_error(error)
+
+
+def emit_error(error: TiletuneError) -> None:
+    emit_json({"error": printable(error), "details": printable(error.details)})
 
 
 def figure(value: float | None) -> str:
@@ -56,6 +61,11 @@ def figure(value: float | None) -> str:
     if value is None:
         return "-"
     return f"{value:,.0f}" if value >= 1000 else f"{value:.1f}" if value >= 100 else f"{value:#.3g}"
+
+
+def marked(column: str, simulated: bool) -> str:
+    """The heading for figures that may come from the simulator."""
+    return f"{column} (sim)" if simulated else column
 
 
 def percent(share: float | None) -> str:
@@ -85,27 +95,33 @@ def show_table(columns: Sequence[str], rows: Iterable[Sequence[object]], title: 
     """Columns of figures are aligned right, and a column with nothing in it is left out.
 
     No cell is ever cut. A table wider than the terminal goes on below, where its first `keys` columns are repeated.
+    If those do not tell the rows apart, the rows are numbered.
     """
     cells = [[" ".join(printable("-" if cell is None else cell).splitlines()) for cell in row] for row in rows]
     shown = [index for index in range(len(columns)) if any(row[index] not in ("", "-") for row in cells)]
     if not shown:
         return
     header = [printable(column) for column in columns]
-    widths = {index: max(len(row[index]) for row in (header, *cells)) for index in shown}
+    widths = {index: max(cell_len(row[index]) for row in (header, *cells)) for index in shown}
     figures = {index for index in shown if all(not row[index] or _FIGURE.fullmatch(row[index]) for row in cells)}
     on_terminal = sys.stdout.isatty()
     limit = shutil.get_terminal_size().columns if on_terminal else sys.maxsize
+    bands = _bands(widths, [index for index in shown if index < keys], limit)
+    if len(bands) > 1 and len({tuple(row[:keys]) for row in cells}) < len(cells):
+        show_table(["Row", *columns], ([number, *row] for number, row in enumerate(cells, 1)), title, keys + 1)
+        return
     coloured = on_terminal and not os.environ.get("NO_COLOR")
 
     def line(row: Sequence[str], band: Sequence[int]) -> str:
         parts = []
         for index in band:
-            text = row[index].rjust(widths[index]) if index in figures else row[index].ljust(widths[index])
+            padding = " " * (widths[index] - cell_len(row[index]))
+            text = padding + row[index] if index in figures else row[index] + padding
             parts.append(typer.style(text, fg=_STYLES[row[index]]) if coloured and row[index] in _STYLES else text)
         return _GAP.join(parts).rstrip()
 
     if title:
         say(title)
-    for band in _bands(widths, [index for index in shown if index < keys], limit):
+    for band in bands:
         rule = "-" * min(limit, sum(widths[index] + len(_GAP) for index in band) - len(_GAP))
         print(line(header, band), rule, *(line(row, band) for row in cells), "", sep="\n")

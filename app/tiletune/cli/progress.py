@@ -46,7 +46,8 @@ def _lines() -> Iterator[Callable[[Progress], None]]:
         nonlocal due
         if time.monotonic() >= due:
             due = time.monotonic() + _SECONDS_BETWEEN_LINES
-            note(f"[{progress.done}/{progress.total}] {progress.doing} {_time_left(progress)}".rstrip())
+            doing = ", ".join(filter(None, (progress.doing, _time_left(progress))))
+            note(f"[{progress.done}/{progress.total}] {doing}".rstrip())
 
     yield show
 

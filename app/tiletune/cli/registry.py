@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from tiletune.cli import INTERRUPTED, options
-from tiletune.cli.output import JsonFlag, counted, emit_json, figure, note, percent, printable, say, show_table
+from tiletune.cli.output import JsonFlag, counted, emit_json, figure, marked, note, percent, printable, say, show_table
 from tiletune.errors import InputError
 
 if TYPE_CHECKING:
@@ -96,7 +96,10 @@ def show(
     ] = None,
     as_json: JsonFlag = False,
 ) -> None:
-    """List a registry's kernels, rules and routes, and what should be measured again."""
+    """List a registry's kernels, rules and routes.
+
+    It also says what should be measured again.
+    """
     from tiletune.cli.listing import registry_document, show_registry
     from tiletune.device.discovery import find_device
 
@@ -111,11 +114,16 @@ def show(
 @app.command()
 def convert(
     file: Annotated[Path, typer.Argument(metavar="IN")],
-    out: Annotated[Path, typer.Argument(metavar="OUT", callback=options.writable, help="A file, or - for a preview.")],
+    out: Annotated[
+        Path, typer.Argument(metavar="OUT", callback=options.writable_or_dash, help="A file, or - for a preview.")
+    ],
     to: Annotated[str, typer.Option(metavar="FORMAT", help="tiletune, ck, or another plugin's format.")] = "tiletune",
     as_json: JsonFlag = False,
 ) -> None:
-    """Write a registry in another format, and name what that format cannot hold."""
+    """Write a registry in another format.
+
+    It names what that format cannot hold.
+    """
     from tiletune.formats.files import registry_text
     from tiletune.paths import write_atomically
 
@@ -131,7 +139,7 @@ def convert(
     write_atomically(out, content)
     _note_size(registry, content, out)
     if as_json:
-        emit_json({"path": out, "format": to, "bytes": len(content), "notes": exported.notes})
+        emit_json({"path": printable(out), "format": to, "bytes": len(content), "notes": exported.notes})
 
 
 @app.command()
@@ -158,9 +166,8 @@ def merge(
     operators = {entry.operator for registry in registries for entry in registry.kernels}
     for one in rules:
         check_condition(one.when, [catalog.operator(operator).problem_type for operator in operators])
-    _deliver(
-        selection.merge(name or (printable(out.stem) if out else "merged"), registries, rules), catalog, out, as_json
-    )
+    merged = selection.merge(name or (printable(out.stem) if out else "merged"), registries, rules)
+    _deliver(merged, catalog, out, as_json)
 
 
 @app.command()
@@ -204,11 +211,13 @@ def route(
     if not operator_name and len(operators) > 1:
         raise InputError(f"{file} has kernels of {' and '.join(operators)}. Choose one with --operator.")
     operator = catalog.operator(operator_name or operators[0])
+    if operator.name not in operators:
+        raise InputError(f"{file} has no {operator.name} kernel. Its operators: {', '.join(operators)}.")
     usual = registry_workload(registry, operator.name)
     workload = arguments.workload_from(operator, catalog, problem, shapes, overrides, usual)
     if not workload:
         raise InputError(f"{file} has no routes of its own. Name the problems with --problem or --shapes.")
-    router = Router(registry, catalog, arch or registry.kernels[0].arch)
+    router = Router(registry, catalog, arch or next(e.arch for e in registry.kernels if e.operator == operator.name))
     choices = {demand.problem: router.choose(operator.name, demand.problem) for demand in workload}
     show_choices(choices, operator.name, catalog, as_json)
     if any(choice.entry is None for choice in choices.values()):
@@ -249,7 +258,10 @@ def shrink(
     device: options.Devices = None,
     as_json: JsonFlag = False,
 ) -> None:
-    """Keep the N kernels that take the least time on the registry's weighted problems, and report the loss."""
+    """Keep the best N kernels, and report the loss.
+
+    They are those that take the least time on the registry's problems, weighted by their counts.
+    """
     from tiletune.cli.labels import config_labels, problem_labels
     from tiletune.cli.results import stored_study
     from tiletune.formats.registry_json import save_registry
@@ -277,7 +289,7 @@ def shrink(
         posed = problem_labels(catalog, operator, (row.kept.problem for row in own))
         kept = config_labels(catalog, operator, (row.kept.config for row in own))
         show_table(
-            ["Problem", "Count", "Kernel", "us", "Best us", "Loss"],
+            ["Problem", "Count", "Kernel", marked("us", shrunk.simulated), marked("Best us", shrunk.simulated), "Loss"],
             (
                 [posed[m.problem], r.count, kept[m.config], figure(m.time_us), figure(r.best.time_us), percent(r.loss)]
                 for r in own

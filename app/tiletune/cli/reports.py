@@ -7,7 +7,7 @@ from typing import Any
 
 import tiletune
 from tiletune.cli.labels import config_label, config_labels, problem_labels
-from tiletune.cli.output import counted, emit_json, figure, percent, say, show_table, times
+from tiletune.cli.output import counted, emit_json, figure, marked, percent, say, show_table, times
 from tiletune.formats.results import result_record
 from tiletune.formats.saved_results import environment_record
 from tiletune.model.measurement import Measurement
@@ -50,7 +50,7 @@ class StudyReport:
             self._show_winners()
         self._show_remarks()
         self._show_totals()
-        if self._simulated:
+        if self._simulated and any(m.time_us for m in self._results):
             say(SIMULATED_NOTE)
 
     def _choice(self, m: Measurement) -> Choice | None:
@@ -97,8 +97,8 @@ class StudyReport:
         return figure(result.gbps if self._in_gbps else result.tflops)
 
     def _timing_columns(self) -> list[str]:
-        mark = " (sim)" if self._simulated else ""
-        return [f"us{mark}", "Spread", self._unit + mark, "Of peak", "Vendor us", "Speed-up", "Spills"]
+        time, speed = marked("us", self._simulated), marked(self._unit, self._simulated)
+        return [time, "Spread", speed, "Of peak", "Vendor us", "Speed-up", "Spills"]
 
     def _timing_cells(self, m: Measurement) -> list[str]:
         spread = m.timing.spread_us / m.time_us if m.timing and m.time_us and not m.device.simulated else None
@@ -115,7 +115,8 @@ class StudyReport:
     def _show_results(self) -> None:
         configs = config_labels(self._catalog, self._study.operator, (m.config for m in self._results if m.config))
         rivalry = len(self._results) > len({contest(m) for m in self._results})
-        marks = {id(tie): "tie" for winner in self._winners for tie in winner.ties}
+        marks = {id(m): "finalist" for m in self._results if m.final and not isinstance(self._study.plan, Run)}
+        marks |= {id(tie): "tie" for winner in self._winners for tie in winner.ties}
         marks |= {id(winner.measurement): "tie" if winner.ties else "best" for winner in self._winners}
         several = len({m.series for m in self._results}) > 1
 
@@ -138,6 +139,8 @@ class StudyReport:
 
         columns = ["Problem", "Device", "Series", "Route", "Kernel", "Status", *self._timing_columns()]
         show_table([*columns, "Abs err", "Rel err", "Rank"], map(row, self._results), keys=3)
+        if "finalist" in marks.values():
+            say("Finalists were timed again, in turns. Only that round decides the best.")
 
     def _show_winners(self) -> None:
         tried = Counter(map(contest, self._results))

@@ -1,13 +1,14 @@
 """`history`, `analysis` and `compare`: commands on results that already exist."""
 
 import time
+from collections import Counter
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from tiletune.cli import options
-from tiletune.cli.output import JsonFlag, emit_json, figure, note, say, show_table, times
+from tiletune.cli.output import JsonFlag, emit_json, figure, marked, note, say, show_table, times
 from tiletune.errors import InputError
 
 if TYPE_CHECKING:
@@ -18,6 +19,7 @@ if TYPE_CHECKING:
     from tiletune.model.registry import Registry
     from tiletune.model.study import Outcome, Study
     from tiletune.plugins import Catalog
+    from tiletune.tuning.comparison import Comparison
 
 
 def stored_study(study_id: int | None) -> "tuple[Study, Outcome]":
@@ -65,6 +67,7 @@ def history(
     from tiletune.plugins import Catalog
 
     study, outcome = stored_study(study_id)
+    options.refuse_same_file(out, csv)
     save_results(study, outcome, out, csv)
     if not delete:
         StudyReport(study, outcome, Catalog.load()).show(as_json=as_json, everything=True)
@@ -90,7 +93,10 @@ def analysis(
     peak: options.Peak = None,
     as_json: JsonFlag = False,
 ) -> None:
-    """Show a study's best kernels, their share of peak, and what each lever gives alone and in pairs."""
+    """Show a study's best kernels, and what each lever gives.
+
+    It reports the share of peak, and the levers' effects alone and in pairs.
+    """
     from tiletune.cli.findings import show_findings
     from tiletune.plugins import Catalog
 
@@ -101,11 +107,12 @@ def analysis(
 def _side(source: str, catalog: "Catalog") -> "Registry | Sequence[Measurement]":
     from tiletune.cli.arguments import registry_from
     from tiletune.formats.documents import TextDocument
+    from tiletune.formats.files import registry_file
     from tiletune.formats.saved_results import results_from_json
 
     if source.isdecimal() and len(source) < 19 and not Path(source).exists():
         return stored_study(int(source))[1].measurements
-    if results := results_from_json(TextDocument.from_path(Path(source)).text()):
+    if results := results_from_json(TextDocument.from_path(registry_file(Path(source), catalog)).text()):
         return results
     registry = registry_from(Path(source), catalog)
     if not registry.measurements:
@@ -115,13 +122,27 @@ def _side(source: str, catalog: "Catalog") -> "Registry | Sequence[Measurement]"
     return registry
 
 
+def _summary(result: "Comparison") -> str:
+    rows = result.problems
+    if not any(row.old and row.new for row in rows):
+        return "No problem is in both, so nothing was compared."
+    verdicts = Counter(row.verdict for row in rows)
+    ending = (
+        f"{sum(row.regression for row in rows)} of {len(rows)} regressed." if result.regressed else "No regression."
+    )
+    return f"{', '.join(f'{count} {verdict}' for verdict, count in verdicts.most_common())}. {ending}"
+
+
 def compare(
     old: Annotated[str, typer.Argument(metavar="OLD", help="A registry, saved --json output, or a study's number.")],
     new: Annotated[str, typer.Argument(metavar="NEW", help="Likewise.")],
     threshold: options.Threshold = 3,
     as_json: JsonFlag = False,
 ) -> None:
-    """Say faster, slower, same or unclear for each problem. The exit status is 1 on a regression."""
+    """Say faster, slower, same or unclear for each problem.
+
+    The exit status is 1 on a regression.
+    """
     from tiletune.cli.labels import problem_labels
     from tiletune.plugins import Catalog
     from tiletune.tuning import comparison
@@ -129,6 +150,10 @@ def compare(
     catalog = Catalog.load()
     result = comparison.compare(_side(old, catalog), _side(new, catalog), threshold / 100)
     rows = [(row, *(side.time_us if side else None for side in (row.old, row.new))) for row in result.problems]
+    simulated = [
+        any(m and m.device.simulated for m in side)
+        for side in ([r.old for r in result.problems], [r.new for r in result.problems])
+    ]
     if as_json:
         problems = [
             {
@@ -141,12 +166,19 @@ def compare(
             | {"speedup": row.speedup, "regression": row.regression, "note": row.note}
             for row, before, after in rows
         ]
-        emit_json({"problems": problems, "environment": result.environment, "regressed": result.regressed})
+        emit_json(
+            {
+                "problems": problems,
+                "environment": result.environment,
+                "regressed": result.regressed,
+                "simulated": any(simulated),
+            }
+        )
     else:
         for operator in dict.fromkeys(row.operator for row in result.problems):
             labels = problem_labels(catalog, operator, (r.problem for r in result.problems if r.operator == operator))
             show_table(
-                ["Problem", "Old us", "New us", "Speed-up", "Verdict", "Note"],
+                ["Problem", *map(marked, ("Old us", "New us"), simulated), "Speed-up", "Verdict", "Note"],
                 (
                     [labels[row.problem], figure(before), figure(after), times(row.speedup), row.verdict, row.note]
                     for row, before, after in rows
@@ -155,7 +187,6 @@ def compare(
             )
         for line in result.environment:
             say(f"Changed: {line}")
-        regressions = sum(row.regression for row in result.problems)
-        say(f"{regressions} of {len(rows)} regressed." if regressions else "No regression.")
+        say(_summary(result))
     if result.regressed:
         raise typer.Exit(1)

@@ -37,6 +37,7 @@ def _carry_out(study: "Study", catalog: "Catalog", out: Path | None, csv: Path |
     from tiletune.cli.progress import run_with_progress
     from tiletune.cli.reports import StudyReport
 
+    options.refuse_same_file(out, csv)
     outcome = run_with_progress(study, catalog)
     save_results(study, outcome, out, csv)
     StudyReport(study, outcome, catalog).show(as_json=as_json)
@@ -149,7 +150,7 @@ def tune(
     csv: options.CsvFile = None,
     as_json: JsonFlag = False,
 ) -> None:
-    """Search for each problem's fastest correct kernel, and write a registry.
+    """Find each problem's fastest correct kernel; write a registry.
 
     Every result is stored as it comes, so the same command carries on where an interrupted one left off.
     """

@@ -31,8 +31,16 @@ def _short_benchmark() -> int:
     return status
 
 
+def can_open(file: Path) -> bool:
+    """Whether it is a file, or the name of a registry that a plugin ships."""
+    from tiletune.formats.files import shipped_registries
+    from tiletune.plugins import Catalog
+
+    return os.path.isfile(file) or str(file) in shipped_registries(Catalog.load())  # noqa: PTH113
+
+
 def open_window(file: Path | None) -> int:
-    if file is not None and not os.path.isfile(file):  # noqa: PTH113
+    if file is not None and not can_open(file):
         raise InputError(f"{file} is neither a file nor a command. `tiletune --help` lists the commands.")
     from tiletune.gui.startup import why_no_window
 

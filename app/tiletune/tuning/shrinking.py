@@ -97,6 +97,9 @@ def shrink(registry: Registry, limit: int, workload: Workload = (), measurements
         what = f"no time for {min(map(str, missing))}" if missing else "no measured routes"
         raise InputError(f"{registry.name} has {what}, so there is nothing to choose by. Measure it first.")
 
+    needed = len({(field[0].operator, field[0].device.arch, field[0].signature) for field in fields})
+    if limit < needed:
+        raise InputError(f"{registry.name} needs at least {needed} kernels: one for each signature and architecture.")
     kernels = list(dict.fromkeys(m.kernel for field in fields for m in field))
     rows = {kernel: row for row, kernel in enumerate(kernels)}
     # Leaving one problem without a kernel costs more than any choice that covers them all.
@@ -116,8 +119,8 @@ def shrink(registry: Registry, limit: int, workload: Workload = (), measurements
         left = [m for m in field if rows[m.kernel] in chosen]
         if not left:
             raise InputError(
-                f"No {limit} of the kernels were measured right on every problem: the best set leaves out "
-                f"{field[0].problem}. Allow more, or measure each kernel on every problem."
+                f"No set of {limit} or fewer kernels has been measured on every problem: the best leaves out "
+                f"{field[0].problem}. Allow more, or measure each kernel on every problem (--measure)."
             )
         losses.append(Loss(min(left, key=ranked_time), min(field, key=ranked_time), counts[field[0].problem]))
     kept_us = sum(row.count * ranked_time(row.kept) for row in losses)

@@ -47,9 +47,20 @@ def _device_doubts(evidence: list[Measurement], device: DeviceInfo) -> Iterator[
                 yield f"It was built by {_listed(compilers)}, and the compiler is now {compiler}. Measure it again."
 
 
+def _unreachable_groups(registry: Registry) -> Iterator[str]:
+    for operator in dict.fromkeys(entry.operator for entry in registry.kernels):
+        reached = set()
+        for rule in registry.rules_for(operator):
+            reached.add(rule.group)
+            if not rule.when.strip():
+                if lost := {entry.group for entry in registry.kernels if entry.operator == operator} - reached:
+                    yield f"No {operator} problem can reach {_listed(lost)}: {rule.group} takes all the rest."
+                break
+
+
 def doubts(registry: Registry, catalog: Catalog, device: DeviceInfo | None = None) -> list[str]:
     """Sentences on why the routes may not be the best today, and on `device` if one is given."""
-    found = []
+    found = list(_unreachable_groups(registry))
     if missing := {entry.operator for entry in registry.kernels} - catalog.operators.keys():
         found.append(f"It needs the plugin for {_listed(missing)}, which is not loaded.")
     verified = sum(route.basis == "verified" for route in registry.routes)
