@@ -6,6 +6,7 @@ from tiletune.architectures import find_arch
 from tiletune.measure.identity import source_digest
 from tiletune.model.conditions import parse_rule
 from tiletune.model.presets import named_config
+from tiletune.model.values import Values
 from tiletune.tuning.routing import Router
 from tiletune.tuning.selection import merge, registry_from_configs, registry_from_measurements
 from tiletune.tuning.staleness import doubts
@@ -97,3 +98,10 @@ def test_doubts_name_what_changed(catalog):
         (made(replace(old, operator="conv")), None, "plugin for conv"),
     ]:
         assert words in " ".join(doubts(registry, catalog, device))
+
+
+def test_a_kernel_from_before_a_lever_existed_is_not_called_measured(catalog):
+    today = measured(64, 64, 1.0)
+    older = replace(today, config=Values((lever, value) for lever, value in today.config.items() if lever != "split_k"))
+    choice = Router(registry_from_measurements("r", (), [older]), catalog, "gfx942").choose("gemm", today.problem)
+    assert (choice.basis, choice.config) == ("inferred", today.config)

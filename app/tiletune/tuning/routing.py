@@ -108,6 +108,8 @@ class Router:
                 basis, reason = offer.basis, offer.reason
                 if not native:
                     basis, reason = "inferred", f"{reason} It was chosen for {entry.arch}, not {self._arch.name}."
+                elif basis != "inferred" and config != entry.config:
+                    basis, reason = "inferred", f"{reason} Levers that the registry lacks take today's defaults."
                 if refusals:
                     reason += f" An earlier choice was passed over: {next(iter(refusals.values()))}"
                 return Choice(entry, "rule" if rule else basis, entry.group, ruling + reason, config)
