@@ -18,6 +18,8 @@ import time
 from functools import partial
 from pathlib import Path
 
+import numpy as np
+
 sys.path.insert(0, str(Path(__file__).resolve().parents[1] / "gui"))
 
 RATE = 200
@@ -41,16 +43,18 @@ main()
 
 
 def seconds_to_run(code):
-    start = time.perf_counter()
+    """By the clock, and of CPU, which other work on the machine disturbs less."""
+    before = os.times()
     subprocess.run([sys.executable, "-c", code], check=True, capture_output=True, timeout=60)
-    return time.perf_counter() - start
+    after = os.times()
+    return after.elapsed - before.elapsed, sum(after[2:4]) - sum(before[2:4])
 
 
 def start_up():
     bare = "import os, numpy; from PySide6.QtWidgets import *; a = QApplication(); QWidget().show(); os._exit(0)"
-    pairs = [(seconds_to_run(_UNTIL_READY), seconds_to_run(bare)) for _ in range(6)][1:]
-    ours, floor = map(statistics.median, zip(*pairs, strict=True))
-    print(f"Window up and ready: {ours:.2f} s, {ours / floor:.1f} times an empty Qt window with numpy ({floor:.2f} s)")
+    pairs = [(*seconds_to_run(_UNTIL_READY), *seconds_to_run(bare)) for _ in range(6)][1:]
+    ours, cpu, floor, _ = map(statistics.median, zip(*pairs, strict=True))
+    print(f"Window up and ready: {ours:.2f} s ({cpu:.2f} s of CPU), {ours / floor:.1f} times an empty Qt window")
 
 
 def under_load(count):
@@ -78,16 +82,16 @@ def under_load(count):
             driver.bench.tasks.post(partial(session.hear, measurement))
 
     def longest_wait(action):
-        """The longest gap between the ticks of a timer that is due every millisecond."""
-        loop, ticks = QEventLoop(), [time.perf_counter()]
+        """The longest gap between the ticks of a timer that is due every millisecond: by the clock, and of CPU."""
+        loop, ticks = QEventLoop(), [(time.perf_counter(), time.process_time())]
         timer = QTimer(interval=1, timerType=Qt.TimerType.PreciseTimer)
-        timer.timeout.connect(lambda: ticks.append(time.perf_counter()))
+        timer.timeout.connect(lambda: ticks.append((time.perf_counter(), time.process_time())))
         timer.start()
         QTimer.singleShot(0, action)
         QTimer.singleShot(1000 * SECONDS_EACH, loop.quit)
         loop.exec()
         timer.stop()
-        return 1000 * max(later - earlier for earlier, later in itertools.pairwise(ticks))
+        return 1000 * np.diff(ticks, axis=0).max(axis=0)
 
     table = window.results.table
 
@@ -110,9 +114,10 @@ def under_load(count):
     threading.Thread(target=feed, daemon=True).start()
     waits = {name: longest_wait(action) for name, action in actions.items()}
     over.set()
-    for name, wait in waits.items():
-        print(f"  {name:20}{wait:5.0f} ms")
-    print(f"Longest wait of an event, with {count:,} to {len(session.live):,} results: {max(waits.values()):.0f} ms")
+    for name, (wait, cpu) in waits.items():
+        print(f"  {name:20}{wait:5.0f} ms{cpu:5.0f} ms of CPU")
+    longest = max(wait for wait, _ in waits.values())
+    print(f"Longest wait of an event, with {count:,} to {len(session.live):,} results: {longest:.0f} ms")
     session.live = None
     driver.close()
     assert not driver.errors, driver.errors
@@ -124,6 +129,9 @@ if __name__ == "__main__":
     options = parser.parse_args()
     with tempfile.TemporaryDirectory() as home:
         os.environ["TILETUNE_HOME"] = home
+        # An installed program has its bytecode compiled. The first start, which is not counted, does that.
+        os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
+        os.environ["PYTHONPYCACHEPREFIX"] = f"{home}/bytecode"
         start_up()
         under_load(options.results)
         print(f"Load average: {os.getloadavg()[0]:.1f} on {os.cpu_count()} cores")

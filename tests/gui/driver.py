@@ -47,7 +47,7 @@ class Driver:
         QApplication.processEvents()
         QApplication.sendPostedEvents(None, QEvent.Type.DeferredDelete)
 
-    def wait(self, condition, seconds=300):
+    def wait(self, condition, seconds=120):
         deadline = time.monotonic() + seconds
         while not condition():
             assert time.monotonic() < deadline, f"timed out; errors: {self.errors}; {self.session.status}"

@@ -30,6 +30,7 @@ from tiletune.gui.state.workbench import Workbench
 from tiletune.gui.theme import ICONS, apply_theme
 from tiletune.gui.toolbar import Toolbar
 from tiletune.gui.widgets.controls import column, holding
+from tiletune.gui.widgets.focus import in_reading_order, move_focus
 from tiletune.gui.widgets.frames import Card, framed, splitter
 
 _DELIVER_MS = 20
@@ -81,14 +82,16 @@ class Window(QMainWindow):
     def _lay_out(self) -> None:
         tools = Card({"Kernel": self.kernel, "Registries": self.registries, "History": self.history})
         tools.tabs.setObjectName("tools")
-        setup = splitter("setup", Qt.Orientation.Vertical, Card({"Workload": self.workload}), tools)
+        problems, plots = Card({"Workload": self.workload}), framed(self.plots)
+        setup = splitter("setup", Qt.Orientation.Vertical, problems, tools)
         tables = Card({"Results": self.results, "Summary": self.summary})
         self._details_card = framed(self.details)
         self._details_card.hide()
         lower = splitter("results", Qt.Orientation.Horizontal, tables, self._details_card)
-        outcome = splitter("outcome", Qt.Orientation.Vertical, framed(self.plots), lower)
+        outcome = splitter("outcome", Qt.Orientation.Vertical, plots, lower)
         across = splitter("across", Qt.Orientation.Horizontal, setup, outcome)
         across.setStretchFactor(1, 1)
+        self._areas = self.toolbar, self.notices, problems, tools, plots, tables, self._details_card
         self._tools = tools.tabs
         self._splitters = {each.objectName(): each for each in (across, setup, outcome, lower)}
         layout = column(self.notices, across)
@@ -97,7 +100,7 @@ class Window(QMainWindow):
         self.addToolBar(self.toolbar)
         self.setCentralWidget(holding(layout))
         self.setStatusBar(self.status)
-        self.toolbar.run.setFocus()
+        self.toolbar.setFocus()
 
     def _connect(self) -> None:
         bench, session = self.bench, self.session
@@ -118,7 +121,9 @@ class Window(QMainWindow):
 
     def reveal(self, panel: Panel, focus: QWidget | None = None) -> None:
         self._bring_up(panel)
-        (focus or panel).setFocus()
+        panel.catch_up()
+        for widget in [focus] if focus else in_reading_order(panel)[:1]:
+            widget.setFocus()
 
     def _bring_up(self, panel: Panel) -> None:
         if panel is self.details:
@@ -167,6 +172,9 @@ class Window(QMainWindow):
 
     def _save(self, then: Callable[[], object] = lambda: None) -> None:
         self.bench.tasks.submit(self._saver(), lambda _: then(), lambda error: self.bench.notice(str(error)))
+
+    def focusNextPrevChild(self, forward: bool) -> bool:
+        return move_focus(self._areas, self.focusWidget(), forward=forward)
 
     def dragEnterEvent(self, event: QDragEnterEvent) -> None:
         if self.bench.ready and any(url.isLocalFile() for url in event.mimeData().urls()):

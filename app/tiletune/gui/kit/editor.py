@@ -119,7 +119,6 @@ class ConfigEditor(QWidget):
         for each in sorted(form.rows, key=lambda each: not self._decides(each.lever.name)):
             groups.setdefault(each.lever.group or "Levers", []).append(each.lever.name)
         line = 0
-        previous: QWidget = self.fix
         for title, names in groups.items():
             if title not in self._headings:
                 self._headings[title] = label(title.upper(), "group")
@@ -128,8 +127,6 @@ class ConfigEditor(QWidget):
             for position, name in enumerate(names):
                 self._grid.addWidget(self._cells[name], line + 1 + position // _COLUMNS, position % _COLUMNS)
                 self._cells[name].show()
-                QWidget.setTabOrder(previous, self.buttons[name])
-                previous = self.buttons[name]
             line += 2 + (len(names) - 1) // _COLUMNS
 
     def _decides(self, name: str) -> bool:

@@ -1,5 +1,7 @@
 """A panel redraws itself when state changes: once for a burst of changes, and only while it can be seen."""
 
+import math
+import time
 from collections.abc import Callable
 
 from PySide6.QtCore import QTimer
@@ -11,9 +13,15 @@ from tiletune.gui.state.signal import Signal
 
 # How long a panel lets results pile up before it redraws.
 LIVE_MS = 150
+_RESULTS_PER_MS = 300
+# After one panel's slow redraw the others wait, so that clicks and keys get their turn.
+_SLOW_S = 0.008
+_PAUSE_S = 0.05
 
 
 class Panel(QWidget):
+    _next_turn = 0.0
+
     def __init__(self, session: Session) -> None:
         super().__init__()
         self.session = session
@@ -30,13 +38,22 @@ class Panel(QWidget):
 
     def invalidate(self, delay_ms: int = 0) -> None:
         self.stale = True
+        if delay_ms and self.session.running:
+            delay_ms += len(self.session.results) // _RESULTS_PER_MS
         if not self._timer.isActive() or self._timer.remainingTime() > delay_ms:
             self._timer.start(delay_ms)
 
     def catch_up(self) -> None:
-        if self.stale and self.isVisible():
-            self.stale = False
-            self.refresh()
+        if not (self.stale and self.isVisible()):
+            return
+        start = time.monotonic()
+        if start < Panel._next_turn:
+            self._timer.start(math.ceil(1000 * (Panel._next_turn - start)))
+            return
+        self.stale = False
+        self.refresh()
+        if (end := time.monotonic()) - start > _SLOW_S:
+            Panel._next_turn = end + _PAUSE_S
 
     def showEvent(self, event: QShowEvent) -> None:
         if self.stale:

@@ -49,7 +49,6 @@ class DetailsPanel(Panel):
         self.tabs.currentChanged.connect(lambda: self.invalidate())
         self.body = OrHint(self.tabs)
         self.setLayout(column(self.body))
-        self.setFocusProxy(self.tabs)
         self.follow(session.selection_changed)
         self.follow(session.results_changed, LIVE_MS)
         self.follow(builds.changed)

@@ -34,7 +34,6 @@ class HistoryPanel(Panel):
         buttons = row(self.open, self.resume, self.overlay, self.compare, STRETCH, self.delete)
         self.body = OrHint(holding(column(buttons, self.table)))
         self.setLayout(column(self.body, margin=5))
-        self.setFocusProxy(self.table)
         self.table.selectionModel().selectionChanged.connect(self._enable)
         self.table.activated.connect(self._open)
         self.table.set_context_menu(self._fill_context)

@@ -48,7 +48,6 @@ class KernelPanel(Panel):
         self.editor = editor
         editor.edited.connect(self.bench.set_axes)
         self._stack.addWidget(editor)
-        self.setFocusProxy(editor.presets)
         return editor
 
     def _counted(self, shown: object, text: str) -> None:

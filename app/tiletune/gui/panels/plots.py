@@ -1,6 +1,7 @@
 """The plots, and on a first start the way to a first one."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from functools import partial
 
 from PySide6.QtWidgets import QCheckBox, QMenu, QTabBar
@@ -12,7 +13,7 @@ from tiletune.gui.state import charts, lever_charts
 from tiletune.gui.state.charts import Chart
 from tiletune.gui.state.recording import RECORDED
 from tiletune.gui.state.results import Results
-from tiletune.gui.state.session import Session
+from tiletune.gui.state.session import MOST_ANALYSED_LIVE, Session
 from tiletune.gui.widgets.controls import (
     STRETCH,
     Choice,
@@ -51,7 +52,6 @@ class PlotsPanel(Panel):
         header = row(self.tabs, STRETCH, self.quantity, self.log, self.fit, self.export)
         header.setContentsMargins(4, 0, 4, 0)
         self.setLayout(column(header, self.body, spacing=2))
-        self.setFocusProxy(self.tabs)
         self._drawn = session.results
         self._own_metric = "tflops"
 
@@ -96,7 +96,7 @@ class PlotsPanel(Panel):
         elif kind in ("Levers", "Pairs"):
             analyse = lever_charts.lever_chart if kind == "Levers" else lever_charts.pair_chart
             self.bench.tasks.submit(
-                partial(analyse, list(results.rows)), partial(self._analysed, kind, results), key="levers"
+                partial(analyse, self.session.analysed), partial(self._analysed, kind, results), key="levers"
             )
         elif kind == "Roofline":
             self._draw(results, charts.roofline(results))
@@ -116,6 +116,8 @@ class PlotsPanel(Panel):
 
     def _analysed(self, kind: str, results: Results, chart: Chart) -> None:
         if kind == self.kind and results is self.session.results:
+            if results is self.session.live and len(results) > MOST_ANALYSED_LIVE:
+                chart = replace(chart, note=f"From the latest {MOST_ANALYSED_LIVE:,} results, until the study ends.")
             self._draw(results, chart)
 
     def _draw(self, results: Results, chart: Chart) -> None:

@@ -56,7 +56,6 @@ class RegistriesPanel(Panel):
         self.setLayout(
             column(row(self.new, self.merge, self.export, self.more, STRETCH, self.open), self.body, margin=5)
         )
-        self.setFocusProxy(self.new)
         self._listed: tuple[Registry, ...] = ()
         self._following = False
         self.follow(bench.changed)

@@ -34,7 +34,6 @@ class ResultsPanel(Panel):
         self.totals = ElidedLabel("muted")
         self.body = OrHint(holding(column(row(self.filter, self.shown, self.keep), self.table, self.totals)))
         self.setLayout(column(self.body, margin=5))
-        self.setFocusProxy(self.table)
         self._following = False
 
         self.table.horizontalHeader().sortIndicatorChanged.connect(self._sort)
@@ -98,7 +97,10 @@ class ResultsPanel(Panel):
         """Scrolls to a row that was selected elsewhere, dropping a filter that hides it."""
         if self._following:
             return
-        self.refresh()
+        if self.model.results is not self.session.results:
+            self.invalidate()
+        if self.session.selection and not self._show_selection():
+            self.refresh()
         if self.session.selection and not self._show_selection():
             self.filter.clear()
             self.shown.setCurrentIndex(0)

@@ -6,7 +6,7 @@ from functools import partial
 from PySide6.QtWidgets import QSpinBox
 
 from tiletune.gui.panels.base import Panel
-from tiletune.gui.state.session import Session
+from tiletune.gui.state.session import MOST_ANALYSED_LIVE, Session
 from tiletune.gui.state.summary import Section, summarise
 from tiletune.gui.state.wording import NOTHING
 from tiletune.gui.widgets import report
@@ -29,16 +29,16 @@ class SummaryPanel(Panel):
         )
         self.body = OrHint(holding(column(self.page, self._chooser)))
         self.setLayout(column(self.body, margin=5))
-        self.setFocusProxy(self.page)
         self.follow(session.results_changed, _REFRESH_MS)
-        self.follow(session.selection_changed)
+        self.follow(session.selection_changed, 0, lambda: not session.selection)
 
     def refresh(self) -> None:
         results = self.session.results
         if not len(results):
             return self.body.hint("Press Run or Tune. Totals, winners and their share of peak appear here.")
         self._chooser.setVisible(not results.simulated)
-        work = partial(summarise, results.snapshot(), self.share.value() / 100)
+        thorough = results is not self.session.live or len(results) <= MOST_ANALYSED_LIVE
+        work = partial(summarise, results.snapshot(), self.share.value() / 100, thorough=thorough)
         return self.bench.tasks.submit(work, self._present, key="summary")
 
     def _present(self, sections: Sequence[Section]) -> None:

@@ -89,7 +89,6 @@ class WorkloadPanel(Panel):
         self.refusal = Banner()
         self.body = OrHint(self.table)
         self.setLayout(column(row(self.suites, self.add, self.summary, self.remove), self.refusal, self.body, margin=5))
-        self.setFocusProxy(self.table)
         self.follow(self.bench.changed)
 
     def refresh(self) -> None:

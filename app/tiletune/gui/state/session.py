@@ -16,6 +16,8 @@ from tiletune.model.study import Event, Notice, Outcome, Progress, Started, Stud
 from tiletune.tuning.engine import advance_notice, run_study
 from tiletune.tuning.store import Store, StudyRecord
 
+MOST_ANALYSED_LIVE = 2000
+
 
 class Session:
     """`live` are the running study's results. They go on growing while other `results` are on show."""
@@ -53,6 +55,11 @@ class Session:
     @property
     def selected(self) -> list[Measurement]:
         return [self.results.rows[row] for row in self.selection]
+
+    @property
+    def analysed(self) -> list[Measurement]:
+        """The results for analyses of levers. Going over a huge study again and again would slow its tuning."""
+        return self.results.rows[-MOST_ANALYSED_LIVE:] if self.results is self.live else list(self.results.rows)
 
     def store(self) -> Store:
         with self._opening:

@@ -25,9 +25,9 @@ class Section:
     texts: int = 1
 
 
-def summarise(results: Results, share: float) -> list[Section]:
-    """`results` must not change meanwhile: pass a `snapshot` from another thread."""
-    sections = [_best(results, share), _totals(results), *_pairs(results.rows)]
+def summarise(results: Results, share: float, *, thorough: bool = True) -> list[Section]:
+    """`results` must not change meanwhile: pass a `snapshot`. Unless `thorough`, only winners are looked at."""
+    sections = [_best(results, share, thorough), _totals(results), *_pairs(results.rows if thorough else ())]
     return [Section("Simulated", lines=[analysis.SIMULATED_NOTE]), *sections] if results.simulated else sections
 
 
@@ -53,8 +53,8 @@ def _totals(results: Results) -> Section:
     return Section("Totals, weighted by count", headings, rows)
 
 
-def _best(results: Results, share: float) -> Section:
-    report = analysis.peak_report(results.rows, share)
+def _best(results: Results, share: float, thorough: bool) -> Section:
+    report = analysis.peak_report(results.rows if thorough else [results.rows[row] for row in results.best()], share)
     names, rows, lines = results.problem_names(), [], []
     for each in sorted(report.problems, key=lambda each: results.problems.numbers[each.best.problem])[:_MOST_ROWS]:
         m = each.best
@@ -62,7 +62,7 @@ def _best(results: Results, share: float) -> Section:
         kernel = f"{m.series}: {kernel}" if len(results.series) > 1 and m.series else kernel
         problem = names[results.problems.numbers[m.problem]] + f" · {m.device.name}" * (len(results.devices) > 1)
         rows.append([problem, kernel, figure(m.time_us), _speed(results, m), ratio(m.speedup), percent(each.share)])
-    if report.overall is not None and len(results.configs) > 1:
+    if thorough and report.overall is not None and len(results.configs) > 1:
         lines.append(f"Best overall: {results.config_name(results.configs.numbers[report.overall])}.")
     if report.mean_share is not None:
         reach = f"{report.passing} of {counted(len(report.problems), 'problem')} reach {share:.0%}"
