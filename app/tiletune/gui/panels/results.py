@@ -13,7 +13,7 @@ from tiletune.gui.panels.results_table import ResultsTable
 from tiletune.gui.state import listing, registries
 from tiletune.gui.state.listing import Listing
 from tiletune.gui.state.session import Session
-from tiletune.gui.widgets.controls import Choice, ElidedLabel, button, column, holding, offer, row
+from tiletune.gui.widgets.controls import Choice, button, column, holding, label, offer, row
 from tiletune.gui.widgets.frames import OrHint
 from tiletune.gui.widgets.tables import Index, Table
 
@@ -31,7 +31,7 @@ class ResultsPanel(Panel):
         self.shown = Choice("Which results to list", lambda _: self.invalidate())
         self.shown.present(listing.SHOWN.items())
         self.keep = button("Save as registry", self._keep, "A new registry that routes each problem to its winner.")
-        self.totals = ElidedLabel("muted")
+        self.totals = label(role="muted", wrap=True)
         self.body = OrHint(holding(column(row(self.filter, self.shown, self.keep), self.table, self.totals)))
         self.setLayout(column(self.body, margin=5))
         self._following = False
@@ -48,6 +48,8 @@ class ResultsPanel(Panel):
     def refresh(self) -> None:
         results = self.session.results
         self.listing.text, self.listing.shown = self.filter.text(), self.shown.key
+        scroll = self.table.verticalScrollBar()
+        trailing = scroll.value() == scroll.maximum() and not (self.listing.sort_key or self.session.selection)
         self._following = True
         other = self.model.present(results, self.listing.rows(results))
         keys = [each.key for each in self.model.columns]
@@ -59,6 +61,8 @@ class ResultsPanel(Panel):
         self.table.fit()
         self._following = False
         self._show_selection()
+        if trailing and results is self.session.live:
+            self.table.scrollToBottom()
         self.table.viewport().update()
         hidden = f"Showing {self.model.count:,} of " if self.model.count < len(results) else ""
         self.totals.setText(hidden + listing.totals_line(results))

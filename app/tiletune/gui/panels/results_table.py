@@ -6,6 +6,7 @@ from PySide6.QtGui import QColor, QPainter, QPaintEvent, QResizeEvent
 from PySide6.QtWidgets import QApplication
 
 from tiletune.gui.state import listing
+from tiletune.gui.state.charts import SCREENED
 from tiletune.gui.state.listing import Column
 from tiletune.gui.state.results import Results, Rows
 from tiletune.gui.state.wording import NOTHING
@@ -13,7 +14,7 @@ from tiletune.gui.theme import colours
 from tiletune.gui.widgets.tables import LEFT, ROOT, Cell, CellModel, Heading, Table
 
 _TONES = {"ok": "good", "unsupported": "muted", "invalid": "warning"}
-_KERNEL_WIDTHS = 125, 520
+_KERNEL_WIDTHS = 150, 520
 _MOST_CACHED = 5000
 
 
@@ -56,6 +57,8 @@ class ResultsModel(CellModel):
         if column.key == "status":
             if row in self._best:
                 return Cell("ok ★", "good", "Verified, and the best on this problem.")
+            if self.results.screened(row) and not m.warnings:
+                return Cell("ok, brief", "good", SCREENED)
             return Cell(
                 text, "warning" if m.warnings else _TONES.get(m.status, "bad"), m.message or " ".join(m.warnings)
             )

@@ -12,6 +12,7 @@ from tiletune.gui.state.wording import figure, ratio, time_text
 
 Floats = NDArray[np.float64]
 METRICS = {"tflops": "TFLOPS", "time": "µs per call", "gbps": "GB/s", "speedup": "Vendor's time over ours"}
+SCREENED = "Timed briefly, which may flatter it. Only the finalists' longer round picks the winner."
 _MOST_SERIES = 12
 # Points are thinned to one for each cell of this grid: more could not be told apart.
 _GRID = 90
@@ -82,6 +83,8 @@ def point_text(results: Results, row: int, *, vendor: bool = False) -> str:
     lines += [m.series, results.config_name(results["config"][row])]
     speed = f"{figure(m.gbps)} GB/s" if results.metric == "gbps" else f"{figure(m.tflops)} TFLOPS"
     lines.append(f"{time_text(m.time_us or 0)}, {speed}{' (simulated)' if m.device.simulated else ''}")
+    if results.screened(row):
+        lines.append(SCREENED)
     if m.baseline:
         lines.append(f"{ratio(m.speedup)} {m.baseline.library}")
     return "\n".join(dict.fromkeys(filter(None, lines)))
@@ -105,7 +108,8 @@ def _cloud(results: Results, x: Floats, y: Floats, drawn: Sequence[Trace], log: 
         rest[trace.rows] = False
     rows = np.flatnonzero(rest)
     rows = _thinned(x[rows], np.log(y[rows]) if log else y[rows], rows)[2]
-    return [Trace("other configs", "cloud", x[rows], y[rows], rows)] if len(rows) else []
+    name = "other configs" + ", timed briefly" * (results.searched and not results.simulated)
+    return [Trace(name, "cloud", x[rows], y[rows], rows)] if len(rows) else []
 
 
 def _series(results: Results, x: Floats, y: Floats, kind: Any) -> list[Trace]:

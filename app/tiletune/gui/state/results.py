@@ -13,7 +13,7 @@ from tiletune.model.hardware import DeviceInfo
 from tiletune.model.measurement import Measurement, Status
 from tiletune.model.operator import AnyOperator
 from tiletune.model.registry import Registry
-from tiletune.model.study import Run, Study, Workload
+from tiletune.model.study import Run, Study, Tune, Workload
 from tiletune.model.values import Values, show
 from tiletune.tuning.analysis import share_of_peak
 
@@ -99,6 +99,10 @@ class Results:
         return self.study.plan.registries if self.study and isinstance(self.study.plan, Run) else ()
 
     @property
+    def searched(self) -> bool:
+        return self.study is not None and isinstance(self.study.plan, Tune)
+
+    @property
     def simulated(self) -> bool:
         return any(device.simulated for device in self.devices.values())
 
@@ -152,6 +156,11 @@ class Results:
         wrong = np.zeros(len(self._kernels), bool)
         wrong[self["kernel"][self["status"] == STATUSES.index("wrong")]] = True
         return np.flatnonzero(np.isfinite(self["time"]) & ~wrong[self["kernel"]])
+
+    def screened(self, row: int) -> bool:
+        """Whether a row was timed only briefly, in a search on a GPU. Such a time may flatter, and never wins."""
+        m = self.rows[row]
+        return self.searched and m.status == "ok" and not (m.final or m.device.simulated)
 
     def _winners(self, rows: Rows, groups: NDArray[Any], count: int) -> Rows:
         score = self["time"][rows] + _SCREENED * (self["final"][rows] == 0)
