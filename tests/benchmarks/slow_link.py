@@ -1,6 +1,6 @@
 """What a link's delay costs: one GEMM sweep on the simulator over SSH on loopback, with and without 50 ms added.
 
-    python tests/benchmarks/slow_link.py [--configs 24] [--cold]
+    python tests/benchmarks/slow_link.py [--configs 64] [--cold]
 
 It needs sshd. Each time includes logging in. The worker's builds are cached beforehand, so that there is nothing
 for the delay to hide behind, unless --cold is given. The last line is the median ratio of delayed to prompt.
@@ -45,8 +45,8 @@ def sweep_seconds(server, options, round_trip_ms):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
-    parser.add_argument("--configs", type=int, default=24)
-    parser.add_argument("--depths", nargs="+", type=int, default=range(64, 513, 64), help="K of each problem")
+    parser.add_argument("--configs", type=int, default=64)
+    parser.add_argument("--depths", nargs="+", type=int, default=(128, 256, 384, 512), help="K of each problem")
     parser.add_argument("--round-trip-ms", type=float, default=50)
     parser.add_argument("--repeats", type=int, default=3)
     parser.add_argument("--cold", action="store_true")
