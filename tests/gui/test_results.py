@@ -148,7 +148,11 @@ def test_the_recorded_study_is_labelled_and_explored_with_no_gpu(ui):
     results = ui.session.results
     assert "H100" in caption(results) and "recorded" in caption(results)
     assert not results.simulated
-    assert [trace.name for trace in window.plots.view.chart.traces] == ["other configs, timed briefly", "cuBLAS", "best"]
+    assert [trace.name for trace in window.plots.view.chart.traces] == [
+        "other configs, timed briefly",
+        "cuBLAS",
+        "best",
+    ]
     assert not any(m.build_path or m.log for m in results.rows)
     ui.double_click(window.plots.view.viewport(), window.plots.view.position_of(results.best()[-1]))
     ui.settle()

@@ -4,12 +4,13 @@ import itertools
 import queue
 import threading
 import time
-from concurrent.futures import Future
+from concurrent.futures import Future, InvalidStateError
+from contextlib import suppress
 from dataclasses import dataclass, field
 
 from tiletune.build.cache import Binary, BuildCache
 from tiletune.build.includes import content_digest, read_closure
-from tiletune.build.toolchain import Toolchain, include_dirs
+from tiletune.build.toolchain import COMPILE_LIMIT_S, Toolchain, include_dirs, overdue
 from tiletune.model.codec import digest
 from tiletune.model.inputs import core_count
 from tiletune.model.launch import Source
@@ -77,7 +78,7 @@ class Builder:
             self._queue.put(_Request((not urgent, next(self._order)), source, result))
             if self._threads < core_count():
                 self._threads += 1
-                threading.Thread(target=self._serve, name="tiletune-build", daemon=True).start()
+                self._start_thread()
             return result
 
     def finished(self, source: Source) -> Future[Binary] | None:
@@ -96,12 +97,29 @@ class Builder:
             for result in self._results.values():
                 result.cancel()
 
+    def _start_thread(self) -> None:
+        threading.Thread(target=self._serve, name="tiletune-build", daemon=True).start()
+
     def _serve(self) -> None:
-        while request := self._next():
-            try:
-                request.result.set_result(build(self.toolchain, request.source, self._cache))
-            except Exception as error:
-                request.result.set_exception(error)
+        # A result that is already set was given up, and another thread has taken this one's place.
+        with suppress(InvalidStateError):
+            while request := self._next():
+                watchdog = threading.Timer(COMPILE_LIMIT_S, self._give_up, [request])
+                watchdog.daemon = True
+                watchdog.start()
+                try:
+                    binary = build(self.toolchain, request.source, self._cache)
+                except Exception as error:
+                    request.result.set_exception(error)
+                else:
+                    request.result.set_result(binary)
+                finally:
+                    watchdog.cancel()
+
+    def _give_up(self, request: _Request) -> None:
+        with suppress(InvalidStateError):
+            request.result.set_exception(overdue(request.source))
+            self._start_thread()
 
     def _next(self) -> _Request | None:
         while True:

@@ -10,8 +10,8 @@ from functools import cache
 from pathlib import Path
 from subprocess import DEVNULL, PIPE
 
+from tiletune.build import toolchain
 from tiletune.build.in_flight import compiler_process
-from tiletune.build.toolchain import failure
 from tiletune.errors import BuildError
 from tiletune.model.launch import Source
 
@@ -36,7 +36,7 @@ def _execute(command: Sequence[str | Path], folder: Path | None = None) -> subpr
             command, cwd=folder, env=environment, stdin=DEVNULL, stdout=PIPE, stderr=PIPE, text=True, errors="replace"
         )
     ) as process:
-        output, errors = process.communicate()
+        output, errors = process.communicate(timeout=toolchain.COMPILE_LIMIT_S)
         return subprocess.CompletedProcess(command, process.returncode, output, errors)
 
 
@@ -46,8 +46,10 @@ def run(source: Source, folder: Path, *command: str | Path) -> str:
         result = _execute(command, folder)
     except OSError as error:
         raise BuildError(f"Could not run {command[0]}: {error.strerror}.") from error
+    except subprocess.TimeoutExpired:
+        raise toolchain.overdue(source) from None
     if result.returncode != 0:
-        raise failure(source, result.stderr or f"error: {command[0]} ended with status {result.returncode}")
+        raise toolchain.failure(source, result.stderr or f"error: {command[0]} ended with status {result.returncode}")
     return result.stderr
 
 
@@ -82,7 +84,7 @@ def _probe(root: Path, tools: Path, arch_name: str) -> Clang | None:
     target = ("-target", "amdgcn-amd-amdhsa", f"-mcpu={arch_name}", "-mcode-object-version=5", "-nogpulib")
     try:
         result = _execute([clang, "-v", *target, "-x", "c++", "-std=c++20", "-fsyntax-only", "-"])
-    except OSError:
+    except (OSError, subprocess.TimeoutExpired):
         return None
     if result.returncode != 0:
         return None

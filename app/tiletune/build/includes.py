@@ -1,6 +1,7 @@
 """The files that a source reads, and a hash of their content."""
 
 import hashlib
+import os
 import re
 from collections.abc import Sequence
 from pathlib import Path
@@ -8,7 +9,15 @@ from pathlib import Path
 from tiletune.errors import BuildError
 
 # Conditional includes are all followed: a needless rebuild is cheap, a stale kernel is not.
-_INCLUDE = re.compile(rb'^[ \t]*#[ \t]*include[ \t]*[<"]([^>"\n]+)[>"]', re.MULTILINE)
+_INCLUDE = re.compile(rb'#[ \t]*include[ \t]*(?:[<"]([^>"\n]+)[>"]|[ \t][A-Za-z_])')
+_HEADER_SUFFIXES = (".h", ".hpp", ".hip", ".cuh", ".inc", ".inl")
+
+
+def _candidates(name: bytes, including: Path, search: Sequence[Path]) -> list[Path]:
+    """Every file that a name could mean. A macro in its place could mean any header under the including file's."""
+    if not name:
+        return sorted(path for path in including.parent.rglob("*") if path.suffix in _HEADER_SUFFIXES)
+    return [folder / os.fsdecode(name) for folder in dict.fromkeys((including.parent, *search))]
 
 
 def read_closure(roots: Sequence[Path], search: Sequence[Path]) -> dict[Path, bytes]:
@@ -21,10 +30,10 @@ def read_closure(roots: Sequence[Path], search: Sequence[Path]) -> dict[Path, by
         except OSError as error:
             raise BuildError(f"Could not read {path}: {error.strerror}.") from error
         for name in _INCLUDE.findall(files[path]):
-            candidates = (folder / name.decode(errors="replace") for folder in (path.parent, *search))
-            found = next((candidate for candidate in candidates if candidate.is_file()), None)
-            if found and (header := found.resolve()) not in pending:
-                pending.append(header)
+            for candidate in _candidates(name, path, search):
+                # Path.is_file raises on a name that is too long.
+                if os.path.isfile(candidate) and (header := candidate.resolve()) not in pending:  # noqa: PTH113
+                    pending.append(header)
     return files
 
 

@@ -1,10 +1,14 @@
 """What every compiler is asked, and what it answers."""
 
+import math
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
+from numbers import Integral, Real
 from pathlib import Path
 from typing import Protocol
+
+import numpy as np
 
 from tiletune.errors import BuildError
 from tiletune.model.hardware import Arch
@@ -15,6 +19,8 @@ from tiletune.paths import KERNELS
 
 # Stand-ins for <cstdint>, <cmath> and the few other standard headers that device code includes.
 STANDARD_HEADERS = KERNELS / "hip" / "standard"
+# A compile that takes longer is given up, so that it costs a sweep one measurement.
+COMPILE_LIMIT_S = 300.0
 _IDENTIFIER = re.compile(r"[A-Za-z_][A-Za-z0-9_]*")
 
 
@@ -56,10 +62,15 @@ def checked_identifier(text: str) -> str:
     return text
 
 
-def _literal(value: Scalar) -> str:
+def _literal(name: str, value: object) -> str:
+    """numpy's numbers count as numbers, though their repr is no literal."""
     if isinstance(value, str):
         return checked_identifier(value)
-    return repr(int(value) if isinstance(value, bool) else value)
+    if isinstance(value, Integral | np.bool_):
+        return str(int(value))
+    if isinstance(value, Real) and math.isfinite(value):
+        return repr(float(value))
+    raise BuildError(f"The constant {name} must be a finite number, a boolean or a C identifier, not {value!r}.")
 
 
 def macro_flags(source: Source, arch: Arch) -> list[str]:
@@ -71,7 +82,11 @@ def macro_flags(source: Source, arch: Arch) -> list[str]:
         "TT_SHARED_BYTES": arch.shared_bytes,
         **source.constants,
     }
-    return [f"-D{checked_identifier(name)}={_literal(value)}" for name, value in macros.items()]
+    return [f"-D{checked_identifier(name)}={_literal(name, value)}" for name, value in macros.items()]
+
+
+def overdue(source: Source) -> BuildError:
+    return BuildError(f"{source.path.name} did not compile within {COMPILE_LIMIT_S:g} s.")
 
 
 def failure(source: Source, log: str) -> BuildError:

@@ -108,6 +108,9 @@ class GpuModule:
     def prepare(self, launch: Launch) -> Enqueue:
         if launch.entry not in self._functions:
             raise DeviceError(f"The launch names {launch.entry}, but the entries are {', '.join(self._functions)}.")
+        # ctypes would wrap these silently, and the launch would cover only part of the problem.
+        if not all(0 < size < 2**32 for size in (*launch.grid, *launch.block)):
+            raise DeviceError(f"{launch.entry} cannot be launched with grid {launch.grid} and block {launch.block}.")
         arguments = [self._gpu.argument(argument) for argument in launch.arguments]
         pointers = (ctypes.c_void_p * len(arguments))(*map(ctypes.addressof, arguments))
         # The array holds bare addresses, so it must keep their owners alive.
