@@ -121,6 +121,11 @@ class Runtime:
         struct.pack_into("256s", filled, 1160, card["arch"].encode())
         ctypes.memmove(out, bytes(filled), len(filled))
 
+    def hipDeviceGetPCIBusId(self, out, length: int, ordinal: int):
+        address = f"FFFF:C{ordinal}:00.0\0".encode()
+        require(ordinal < len(self.cards) and length >= len(address), 101)
+        ctypes.memmove(out, address, len(address))
+
     def hipSetDevice(self, ordinal: int):
         require(ordinal < len(self.cards), 101)
         self.device = self.device or simulator.Simulator(simulator.describe(self.cards[ordinal]["arch"]))

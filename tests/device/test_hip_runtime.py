@@ -120,3 +120,37 @@ def test_refuses_a_runtime_that_is_too_old_or_broken(python, tmp_path):
     assert "is older than ROCm 6" in python("-c", script, ROCM_PATH=str(old.parents[1]))
     old.write_text("not a library")
     assert f"{old} did not load" in python("-c", script, ROCM_PATH=str(old.parents[1]))
+
+
+CLOCKS = """
+import pathlib, sys
+from tiletune.device import hip
+from tiletune.measure import clocks
+clocks.PCI_DEVICES = pathlib.Path(sys.argv[1])
+print([reading and reading.core_mhz for reading in (clocks.clock_reader(card)() for card in hip.devices())])
+"""
+
+
+def test_clocks_come_from_the_card_at_the_runtimes_bus_address(python, tmp_path):
+    sensors = tmp_path / "ffff:c1:00.0" / "hwmon" / "hwmon3"
+    sensors.mkdir(parents=True)
+    (sensors / "freq1_input").write_text("1700000000\n")
+    assert python("-c", CLOCKS, tmp_path, cards=(MI210, RADEON)) == "[None, 1700]\n"
+
+
+WRAPPING_GRID = """
+import pytest
+from tiletune.device import gpu, hip
+from tiletune.errors import DeviceError
+from tiletune.model.launch import Launch
+module = gpu.GpuModule.__new__(gpu.GpuModule)
+module._gpu, module._functions = hip.HipGpu(0), {"entry": 1}
+for blocks in 2**32 + 1, 0, -1:
+    with pytest.raises(DeviceError, match="cannot be launched"):
+        module.prepare(Launch("entry", (blocks,), (64,), []))
+print("refused")
+"""
+
+
+def test_a_grid_that_would_wrap_is_refused(python):
+    assert python("-c", WRAPPING_GRID) == "refused\n"

@@ -2,7 +2,7 @@
 
 import ctypes
 import os
-from ctypes import POINTER, c_char, c_int, c_size_t
+from ctypes import POINTER, c_char, c_char_p, c_int, c_size_t
 from functools import cache
 from typing import Any
 
@@ -41,6 +41,7 @@ NAMES = {
     "event_synchronize": "hipEventSynchronize",
     "event_elapsed": "hipEventElapsedTime",
     "device_set": "hipSetDevice",
+    "device_bus": "hipDeviceGetPCIBusId",
     # The suffix names the layout that ROCm 6.0 introduced and ROCm 7 keeps. The plain symbol fills an older one.
     "device_properties": "hipGetDevicePropertiesR0600",
 }
@@ -70,7 +71,11 @@ class Properties(ctypes.Structure):
     ]
 
 
-OWN_SIGNATURES: dict[str, tuple[Any, ...]] = {"device_set": (c_int,), "device_properties": (POINTER(Properties), c_int)}
+OWN_SIGNATURES: dict[str, tuple[Any, ...]] = {
+    "device_set": (c_int,),
+    "device_bus": (c_char_p, c_int, c_int),
+    "device_properties": (POINTER(Properties), c_int),
+}
 
 
 @cache
@@ -117,6 +122,13 @@ def describe(ordinal: int) -> DeviceInfo:
         spec=spec,
         notes=(f"{override} is set, so {arch} may not be this card's own architecture.",) if override else (),
     )
+
+
+def bus_address(ordinal: int) -> str:
+    """The card's PCI address, as sysfs spells it."""
+    buffer = ctypes.create_string_buffer(32)
+    load_driver().device_bus(buffer, len(buffer), ordinal)
+    return buffer.value.decode().lower()
 
 
 def devices() -> list[DeviceInfo]:

@@ -180,7 +180,9 @@ class LocalBench:
     def _work(self, operator: AnyOperator, problem: Values) -> Work:
         try:
             work = operator.work(operator.problem_type(problem))
-            return Work(int(work.flops), int(work.bytes))
+            counts = int(work.flops), int(work.bytes)
+            # Messages and the store hold 64 bits. A problem past that is about to be refused for its size.
+            return Work(*counts) if max(counts) < 2**63 else Work(0, 0)
         except Exception as error:
             raise RefusedError("crashed", explain(error), log_of(error)) from error
 
