@@ -60,7 +60,7 @@ class DeviceInfo(Struct, frozen=True):
 
 def size_text(count: float) -> str:
     """A number of bytes, as messages give it."""
-    for unit, size in ("GiB", 2**30), ("MiB", 2**20), ("KiB", 2**10):
+    for unit, size in ("TiB", 2**40), ("GiB", 2**30), ("MiB", 2**20), ("KiB", 2**10):
         if count >= size:
             return f"{round(count / size, 2):g} {unit}"
     return f"{count:g} bytes"

@@ -41,7 +41,8 @@ def violations(operator: Operator[P, C], arch: Arch, problem: P, config: Values)
         elif reason := levers[name].refusal(value):
             found.append(Violation(reason, [name]))
         elif not levers[name].applies(config):
-            setting = ", ".join(f"{key}={show(config[key])}" for key in levers[name].when if key in config)
+            unmet = [key for key, allowed in levers[name].when.items() if key in config and config[key] not in allowed]
+            setting = ", ".join(f"{key}={show(config[key])}" for key in unmet)
             found.append(Violation(f"{name} does not apply to {setting or 'this config'}.", [name]))
     return found or operator.violations(arch, problem.signature(), operator.config_type(config))
 
@@ -98,8 +99,13 @@ def why_invalid(operator: Operator[P, C], arch: Arch, problem: P, config: Values
     if not faults:
         return None
     message = " ".join(fault.message for fault in faults)
-    fix = nearest_valid(operator, arch, problem, config)
-    changes = Values((name, value) for name, value in (fix or {}).items() if config.get(name, value) != value)
+    if (fix := nearest_valid(operator, arch, problem, config)) is None:
+        return message
+    changes = Values((name, value) for name, value in fix.items() if config.get(name, value) != value)
+    levers = operator.config_type.fields
+    strays = ", ".join(n for n in config if n not in fix and not (n in levers and levers[n].applies(config)))
+    if strays:
+        return f"{message} {changes or 'It'} would work without {strays}."
     return f"{message} {changes} would work." if changes else message
 
 

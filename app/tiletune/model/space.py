@@ -46,10 +46,10 @@ class Space(Struct, frozen=True):
 
     def point(self, index: int) -> Values:
         for grid in self.grids:
-            if index < grid.size:
+            if 0 <= index < grid.size:
                 return grid.point(index)
             index -= grid.size
-        raise IndexError("the index is past the end of the space")
+        raise IndexError("the index is outside the space")
 
     def points(self) -> Iterator[Values]:
         return (grid.point(index) for grid in self.grids for index in range(grid.size))

@@ -114,7 +114,7 @@ class Tensor:
 
     def aligned(self, boundary: int, along: int = -1) -> bool:
         """Whether the axis `along` is contiguous, and every run along it starts on a multiple of `boundary` bytes."""
-        along %= len(self.shape)
+        along %= max(len(self.shape), 1)
         return self.address % boundary == 0 and all(
             size == 1 or (stride == 1 if axis == along else stride * self.element_bytes % boundary == 0)
             for axis, (size, stride) in enumerate(zip(self.shape, self.strides, strict=True))

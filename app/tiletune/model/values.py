@@ -5,6 +5,7 @@ from __future__ import annotations
 import difflib
 import math
 from collections.abc import ItemsView, Iterable, Iterator, KeysView, Mapping, Sequence
+from contextlib import suppress
 from typing import Any, ClassVar, Generic, Self, TypeVar, cast, overload
 
 from tiletune.errors import InputError
@@ -143,6 +144,10 @@ class Field(Generic[T]):
             return _TRUTH.get(text.lower(), text)
         if isinstance(self.default, str):
             return next((value for value in self.values if str(value).lower() == text.lower()), text)
+        if isinstance(self.default, int):
+            # A float would round a number past 2^53.
+            with suppress(ValueError):
+                return int(text)
         try:
             number = float(text)
         except ValueError:

@@ -19,8 +19,12 @@ def waves(config: PortableLevers) -> int:
     return config.wave_m * config.wave_n * config.wave_k
 
 
+def step_bytes(dtype: str, tile_m: int, tile_n: int, tile_k: int) -> int:
+    return (tile_m + tile_n) * tile_k * DTYPES[dtype].size
+
+
 def buffer_bytes(dtype: str, pipeline: str, tile_m: int, tile_n: int, tile_k: int) -> int:
-    return (2 if pipeline == "compv4" else 1) * (tile_m + tile_n) * tile_k * DTYPES[dtype].size
+    return (2 if pipeline == "compv4" else 1) * step_bytes(dtype, tile_m, tile_n, tile_k)
 
 
 @dataclass(frozen=True)

@@ -8,8 +8,8 @@ from tiletune_gemm.portable.footprint import FRAGMENT
 from tiletune_gemm.portable.levers import PortableLevers
 from tiletune_gemm.problem import GemmProblem
 
-# The largest register file. Past it the sums alone would spill, and the unrolled code takes minutes to compile.
-_MOST_SUMS = 512
+# The largest register file. Past it the sums, or one step's loads, would spill, and the code takes minutes to compile.
+_MOST_REGISTERS = 512
 # Threads that a compute unit holds, where that is not 2048.
 _RESIDENT_THREADS = {"sm_86": 1536, "sm_89": 1536, "sm_120": 1536}
 
@@ -17,7 +17,7 @@ _RESIDENT_THREADS = {"sm_86": 1536, "sm_89": 1536, "sm_120": 1536}
 def violations(arch: Arch, dtype: str, config: PortableLevers) -> list[Violation]:
     found = [*_instructions(arch, dtype, config), *_division(config), *_threads(arch, config)]
     found += _shared(arch, dtype, config)
-    return found or list(_residency(arch, dtype, config))
+    return found or [*_loads(arch, dtype, config), *_residency(arch, dtype, config)]
 
 
 def _instructions(arch: Arch, dtype: str, config: PortableLevers) -> Iterator[Violation]:
@@ -55,10 +55,10 @@ def _threads(arch: Arch, config: PortableLevers) -> Iterator[Violation]:
             ["wave_k", "wave_n", "wave_m"],
         )
     sums = config.tile_m * config.tile_n // (config.wave_m * config.wave_n * arch.wave_size)
-    if sums > _MOST_SUMS:
+    if sums > _MOST_REGISTERS:
         yield Violation(
             f"tile {config.tile_m}x{config.tile_n} on {config.wave_m}x{config.wave_n} waves leaves each lane {sums} "
-            f"sums; no GPU gives a lane more than {_MOST_SUMS} registers.",
+            f"sums; no GPU gives a lane more than {_MOST_REGISTERS} registers.",
             ["wave_m", "wave_n", "tile_m", "tile_n"],
         )
 
@@ -78,6 +78,17 @@ def _shared(arch: Arch, dtype: str, config: PortableLevers) -> Iterator[Violatio
     yield Violation(
         f"{user} needs {size_text(need.most)} of LDS; {arch.name} has {size_text(arch.shared_bytes)}.", blamed
     )
+
+
+def _loads(arch: Arch, dtype: str, config: PortableLevers) -> Iterator[Violation]:
+    threads = footprint.waves(config) * arch.wave_size
+    registers = footprint.step_bytes(dtype, config.tile_m, config.tile_n, config.tile_k) // (4 * threads)
+    if registers > _MOST_REGISTERS:
+        yield Violation(
+            f"A step of tile {config.tile_m}x{config.tile_n}x{config.tile_k} passes through {registers} registers in "
+            f"each of {threads} lanes; no GPU gives a lane more than {_MOST_REGISTERS}.",
+            ["tile_k", "wave_k"],
+        )
 
 
 def _residency(arch: Arch, dtype: str, config: PortableLevers) -> Iterator[Violation]:
