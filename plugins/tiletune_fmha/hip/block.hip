@@ -42,6 +42,8 @@ TT_INLINE void add_output(Output& output, const Weights& weights, int slice, voi
             Values::read(values, buffer, key, col);
             keep_together<OutputMma>();
             tt::mma<OutputMma>(output, tt::columns<WARP_K1>(weights, slice * TILE_K1 + key), values, col);
+            // RDNA3's operands are twice the size, and the scheduler would read more of them ahead than fit.
+            if (OutputMma::B::elements == 16 && (col + Values::Operand::rows) % 32 == 0) tt::schedule_fence();
         }
 }
 

@@ -102,7 +102,7 @@ def test_asynchronous_copies_stay_in_flight_during_the_products():
 
 
 @pytest.mark.parametrize("arch", PRIMARY_AMD)
-@pytest.mark.parametrize("problem", ["hdim=128", "hdim=256,dtype=bf16,mask=top_left"])
+@pytest.mark.parametrize("problem", ["hdim=128", "hdim=184", "hdim=256,dtype=bf16,mask=top_left"])
 def test_the_default_config_does_not_spill(arch, problem):
     assert spill_bytes(*completed(arch, problem, {})) == 0
 
