@@ -23,7 +23,7 @@ class Arguments(ctypes.Structure):
         *((name, View) for name in "qkvo"),
         ("tiles_taken", ctypes.c_void_p),
         ("scale_log2", ctypes.c_float),
-        *((name, ctypes.c_int) for name in ("seqlen_q", "seqlen_k", "diagonal")),
+        *((name, ctypes.c_int) for name in ("seqlen_q", "seqlen_k", "diagonal", "last_start")),
         *((name, ctypes.c_int) for name in ("tiles", "query_tiles", "tile_positions", "whole_sections")),
         *((name, Divisor) for name in _DIVISORS),
     ]
@@ -60,7 +60,7 @@ def _section_units(problem: FmhaProblem, pack: int, units: int) -> int:
 def launch(problem: FmhaProblem, c: HopperLevers, call: Call) -> Launch:
     q, k, v, o = (call.tensors[name] for name in "qkvo")
     pack = c.pack(problem)
-    positions = c.tile_m0 // pack
+    positions = min(c.tile_m0 // pack, problem.seqlen_q)
     maps = [
         TensorMap(q.transposed(0, 2, 1, 3), (1, positions, pack, PANEL)),
         *(TensorMap(tensor, (1, 1, c.tile_n0, PANEL), l2_promotion_bytes=c.l2_fetch) for tensor in (k, v)),
@@ -75,6 +75,7 @@ def launch(problem: FmhaProblem, c: HopperLevers, call: Call) -> Launch:
         problem.seqlen_q,
         problem.seqlen_k,
         problem.diagonal,
+        max(problem.seqlen_k - c.tile_n0, 0),
         tiles,
         query_tiles,
         positions,

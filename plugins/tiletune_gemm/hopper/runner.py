@@ -16,7 +16,8 @@ class Arguments(ctypes.Structure):
     _fields_ = [
         ("c", ctypes.c_void_p),
         *((name, ctypes.c_int64) for name in ("c_batch_stride", "c_row_stride")),
-        *((name, ctypes.c_int) for name in ("m", "n", "k_steps", "a_batch_step", "b_batch_step", "c_aligned")),
+        *((name, ctypes.c_int) for name in ("m", "n", "k_steps", "last_row", "last_column", "a_stage_bytes")),
+        *((name, ctypes.c_int) for name in ("a_batch_step", "b_batch_step", "c_aligned")),
         *((name, ctypes.c_int) for name in ("patches", "patches_n", "whole_strips")),
         *((name, Divisor) for name in ("matrix_patches", "strip_patches", "strip_rows", "last_strip_rows")),
     ]
@@ -54,12 +55,20 @@ def _resident_clusters(call: Call, cluster: int) -> int:
     return call.compute_units // cluster if cluster <= 2 else max(1, call.compute_units * 10 // 11 // cluster)
 
 
+def _last_start(size: int, tile: int) -> int:
+    """Where a tile starts that ends at the edge, or just past it so as to start on 16 bytes."""
+    return ceil_div(max(size - tile, 0), 8) * 8
+
+
 def launch(problem: GemmProblem, c: HopperLevers, call: Call) -> Launch:
     cluster_m, cluster_n = c.multicast
     cluster = cluster_m * cluster_n * c.split_k
     a, b = as_loaded(problem, call.tensors)
     out = call.tensors["c"]
     a_rows = (c.tile_m if problem.layout[0] == "r" else PANEL) // cluster_n
+    a_stage_rows = c.tile_m
+    if problem.layout[0] == "r" and cluster_n == 1:
+        a_rows = a_stage_rows = min(c.tile_m, problem.m)
     b_rows = (c.tile_n if problem.layout[1] == "c" else PANEL) // cluster_m
     a_map, b_map = (
         TensorMap(t, (1, rows, PANEL), l2_promotion_bytes=c.l2_fetch) for t, rows in ((a, a_rows), (b, b_rows))
@@ -75,6 +84,9 @@ def launch(problem: GemmProblem, c: HopperLevers, call: Call) -> Launch:
         problem.m,
         problem.n,
         ceil_div(problem.k, c.tile_k),
+        _last_start(problem.m, c.tile_m),
+        _last_start(problem.n, c.tile_n),
+        a_stage_rows * c.tile_k * 2,
         a.shape[0] > 1,
         b.shape[0] > 1,
         out.aligned(16),

@@ -81,17 +81,19 @@ struct Consumer {
     }
 
     // `Pending` is 1 while a P V runs behind the scores. `step` counts the tile's blocks.
-    template <int Pending> __device__ __forceinline__ void finish_scores(int step) {
+    template <int Pending, bool First> __device__ __forceinline__ void finish_scores(int step = 0) {
         pass_turn();
         await_products<Pending>();
         pin(scores);
         k_ring.release();
         k_ring.advance();
         if (kSchedule != Schedule::single && step == (Q_REGS ? 0 : tile.blocks - 1)) release_q();
-        const int first_key = (tile.last_block - step) * TILE_N + first_key_of(warp);
+        const int block = tile.last_block - step;
+        const int first_key = (First ? start_of(p, block) : block * TILE_N) + first_key_of(warp);
+        if (First && first_key < block * TILE_N) Softmax::mask_before(scores, block * TILE_N - first_key);
         if (first_key + kGroupKeys - 1 > least_visible)
             Softmax::mask(scores, last_visible[0] - first_key, last_visible[1] - first_key);
-        softmax.weigh(scores, p.scale_log2, step == 0);
+        softmax.weigh(scores, p.scale_log2, First);
         pin(scores);
         // The sums are never negative. A branch on them keeps the assembler from moving the softmax below the wait
         // for P V, which would undo their overlap.
@@ -115,7 +117,7 @@ struct Consumer {
         if (warp / 4 == kConsumers - 1) pass_turn();
         enter(await_tile());
         start_scores();
-        finish_scores<0>(0);
+        finish_scores<0, true>();
         while (true) {
             clear_out();
             pack<T>(weights, scores);
@@ -123,7 +125,7 @@ struct Consumer {
             for (int step = 1; step < tile.blocks; ++step) {
                 start_scores();
                 start_values();
-                finish_scores<1>(step);
+                finish_scores<1, false>(step);
                 finish_values();
                 pack<T>(weights, scores);
                 softmax.rescale(out);
@@ -135,7 +137,7 @@ struct Consumer {
             enter(next);
             start_scores();
             start_values();
-            finish_scores<1>(0);
+            finish_scores<1, true>();
             finish_values();
             merge_and_write(p, ending, warp, Output(p, ending, warp), whole(out, ended));
         }

@@ -72,6 +72,9 @@ struct Arguments {
     float scale_log2;
     // Query i sees key j if j <= i + diagonal.
     int seqlen_q, seqlen_k, diagonal;
+    // The copy engine takes three times as long to fill a row with zeros as to load one. So the last block of keys
+    // moves back to start here, and the keys that it then repeats are masked.
+    int last_start;
     int tiles, query_tiles, tile_positions, whole_sections;
     // A unit is the `pack` heads that share tiles, and a section is as many units as have their keys fit in L2.
     tt::Divisor pack, group, batch_units, section_tiles, section_units, last_section_units;
@@ -91,6 +94,8 @@ __device__ __forceinline__ Tile tile_of(const Arguments& p, int index) {
     if (first == end) return {batch, int(unit * p.pack.value), position, 0, 1, -1};
     return {batch, int(unit * p.pack.value), position, end - 1, end - first, last_key};
 }
+
+__device__ __forceinline__ int start_of(const Arguments& p, int block) { return min(block * TILE_N, p.last_start); }
 
 // The producer leaves each tile's description beside its Q.
 __device__ __forceinline__ Tile& posted_tile(int q_buffer) {

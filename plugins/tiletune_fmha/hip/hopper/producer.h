@@ -4,14 +4,14 @@
 
 template <int Panels, int Stages>
 __device__ __forceinline__ void load_keys(Ring<Stages>& ring, int at, const TensorMap& map, int batch, int head,
-                                          int block) {
+                                          int key) {
     constexpr int bytes = Panels * kKvPanelBytes;
     ring.await_empty();
     ring.full().expect(bytes);
 #pragma unroll
     for (int panel = 0; panel < Panels; ++panel)
         load_box(shared_base() + at + ring.stage * bytes + panel * kKvPanelBytes, map, ring.full(),
-                 STREAM_KV ? Keep::briefly : Keep::normal, panel * kPanel, block * TILE_N, head, batch);
+                 STREAM_KV ? Keep::briefly : Keep::normal, panel * kPanel, key, head, batch);
     ring.advance();
 }
 
@@ -31,7 +31,7 @@ __device__ __forceinline__ void produce(const TensorMap& q, const TensorMap& k, 
     for (int round = 1; index < p.tiles; ++round) {
         const Tile tile = tile_of(p, index);
         const int kv_head = p.group.quotient(tile.head), first_block = tile.last_block - tile.blocks + 1;
-        load_keys<kQkPanels>(k_ring, kKAt, k, tile.batch, kv_head, tile.last_block);
+        load_keys<kQkPanels>(k_ring, kKAt, k, tile.batch, kv_head, start_of(p, tile.last_block));
         q_ring.await_empty();
         posted_tile(q_ring.stage) = tile;
         q_ring.full().expect(kQkPanels * p.tile_positions * p.pack.value * kPanelRowBytes);
@@ -43,11 +43,11 @@ __device__ __forceinline__ void produce(const TensorMap& q, const TensorMap& k, 
         // A step needs the next K together with this V, and K's buffer comes free first.
 #pragma unroll 1
         for (int block = tile.last_block; block > first_block; --block) {
-            load_keys<kQkPanels>(k_ring, kKAt, k, tile.batch, kv_head, block - 1);
-            load_keys<kVPanels>(v_ring, kVAt, v, tile.batch, kv_head, block);
+            load_keys<kQkPanels>(k_ring, kKAt, k, tile.batch, kv_head, start_of(p, block - 1));
+            load_keys<kVPanels>(v_ring, kVAt, v, tile.batch, kv_head, start_of(p, block));
         }
         index = next_index(p, round);
-        load_keys<kVPanels>(v_ring, kVAt, v, tile.batch, kv_head, first_block);
+        load_keys<kVPanels>(v_ring, kVAt, v, tile.batch, kv_head, start_of(p, first_block));
         if constexpr (kSchedule == Schedule::single) return;
     }
     q_ring.await_empty();
@@ -64,7 +64,7 @@ __device__ __forceinline__ void prefetch_first_tile(const Arguments& p) {
         for (int panel = 0; panel < panels; ++panel) prefetch_line(row + panel * kPanel);
     };
     int head = threadIdx.x;
-    const int offset = p.pack.take(head), key = tile.last_block * TILE_N + threadIdx.x;
+    const int offset = p.pack.take(head), key = start_of(p, tile.last_block) + threadIdx.x;
     if (offset < p.tile_positions && tile.position + offset < p.seqlen_q)
         prefetch_row(p.q, tile.head + head, tile.position + offset, kQkPanels);
     if (threadIdx.x < TILE_N && key < p.seqlen_k) {

@@ -31,6 +31,13 @@ struct Softmax {
             if (i / 4 * 8 + i % 2 > visible[row_of(i)]) scores[i] = -__int_as_float(0x7F800000);
     }
 
+    static __device__ __forceinline__ void mask_before(Scores& scores, int column) {
+        const int first = column - threadIdx.x % 4 * 2;
+#pragma unroll
+        for (int i = 0; i < kGroupKeys / 2; ++i)
+            if (i / 4 * 8 + i % 2 < first) scores[i] = -__int_as_float(0x7F800000);
+    }
+
     // Turns scores into weights.
     __device__ __forceinline__ void weigh(Scores& scores, float scale, bool first) {
         moved = first || !LAZY_RESCALE || any_lane(may_outgrow(scores, scale));
@@ -50,12 +57,13 @@ struct Softmax {
     }
 
 private:
+    // It errs towards yes, so that rounding never hides a row that `raise_maximum` would raise.
     __device__ __forceinline__ bool may_outgrow(const Scores& scores, float scale) const {
         float bound[2] = {0, 0};
 #pragma unroll
         for (int i = 0; i < kGroupKeys / 2; i += 2)
             bound[row_of(i)] = max_above_zero(bound[row_of(i)], scores[i], scores[i + 1]);
-        return fmaxf(fmaf(bound[0], scale, -maximum[0]), fmaf(bound[1], scale, -maximum[1])) > slack;
+        return fmaxf(fmaf(bound[0], scale, -maximum[0]), fmaf(bound[1], scale, -maximum[1])) > slack - 0.5f;
     }
 
     __device__ __forceinline__ void raise_maximum(const Scores& scores, float scale) {
@@ -65,7 +73,9 @@ private:
         for (int i = 4; i < kGroupKeys / 2; ++i) most[i % 4] = fmaxf(most[i % 4], scores[i]);
 #pragma unroll
         for (int row = 0; row < 2; ++row) {
-            const float raised = fmaxf(maximum[row], quad_max(fmaxf(most[2 * row], most[2 * row + 1])) * scale);
+            const float seen = quad_max(fmaxf(most[2 * row], most[2 * row + 1])) * scale;
+            // Each row decides for itself, so that its bits do not depend on the tile's unused rows.
+            const float raised = seen - maximum[row] > (LAZY_RESCALE ? slack : 0) ? seen : maximum[row];
             correction[row] = tt::hopper::exp2(maximum[row] - raised);
             maximum[row] = raised;
             sum[row] *= correction[row];

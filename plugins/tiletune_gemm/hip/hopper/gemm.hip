@@ -32,7 +32,7 @@ __device__ __forceinline__ void produce(const TensorMap& a, const TensorMap& b, 
 #pragma unroll 1
         for (int step = k_bound(p, 0); step < k_bound(p, 1); ++step, ring.advance()) {
             ring.await_empty();
-            ring.full().expect(kAStageBytes + kBStageBytes);
+            ring.full().expect(p.a_stage_bytes + kBStageBytes);
             load_tile<TILE_N, B_K_CONTIGUOUS, CLUSTER_M>(shared + kBAt + ring.stage * kBStageBytes, b, ring.full(),
                                                          keep_b, rank_m, one_column << rank_n * CLUSTER_M,
                                                          tile.batch * p.b_batch_step, tile.column, step * TILE_K);

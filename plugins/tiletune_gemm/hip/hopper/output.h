@@ -118,9 +118,13 @@ __device__ __forceinline__ void reduce_and_write(const Arguments& p, const Accum
 #pragma unroll
     for (int slot = 0; slot < kBands * groups; ++slot) {
         const int band = slot / groups, group = slot % groups;
-        float* sum = own[band] + 4 * group;
+        const float* mine = own[band] + 4 * group;
+        float sum[4] = {};
+        // In the order of K whichever block adds them, since tiles overlap at the edge and must agree there.
 #pragma unroll
-        for (int other = 0; other < SPLIT_K - 1; ++other) {
+        for (int other = 0; other < SPLIT_K; ++other) {
+            if (other == partials.rank) sum[0] += mine[0], sum[1] += mine[1], sum[2] += mine[2], sum[3] += mine[3];
+            if (other == SPLIT_K - 1) break;
             const float4 part = partials.received(other, slot);
             sum[0] += part.x, sum[1] += part.y, sum[2] += part.z, sum[3] += part.w;
         }

@@ -42,6 +42,9 @@ struct Arguments {
     T* c;
     int64_t c_batch_stride, c_row_stride;
     int m, n, k_steps;
+    // The copy engine takes three times as long to fill a row with zeros as to load one. So a tile at the edge moves
+    // back to start here at the latest, repeating some of its neighbour's work, and of a short A only these bytes land.
+    int last_row, last_column, a_stage_bytes;
     // 0 where one matrix serves the whole batch, else 1.
     int a_batch_step, b_batch_step;
     // Whether rows of C start on 16 bytes.
@@ -63,7 +66,8 @@ __device__ __forceinline__ Tile tile_of(const Arguments& p, int patch) {
     int column = p.strip_rows.unless(strip >= p.whole_strips, p.last_strip_rows).take(patch);
     if (strip % 2) column = p.patches_n - 1 - column;
     const int row = strip * p.strip_rows.value + patch, rank = blockIdx.x % kSharers;
-    return {batch, (row * CLUSTER_M + rank % CLUSTER_M) * TILE_M, (column * CLUSTER_N + rank / CLUSTER_M) * TILE_N};
+    return {batch, min((row * CLUSTER_M + rank % CLUSTER_M) * TILE_M, p.last_row),
+            min((column * CLUSTER_N + rank / CLUSTER_M) * TILE_N, p.last_column)};
 }
 
 // Where this block's part of K starts (0) or ends (1), in steps.
