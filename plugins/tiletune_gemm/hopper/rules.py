@@ -20,6 +20,9 @@ def _shape_violations(signature: GemmProblem, c: HopperLevers) -> Iterator[Viola
         yield Violation(message, ["consumers", "tile_m"])
     if c.tile_n % 16 or c.tile_n > 256:
         yield Violation(f"tile_n={c.tile_n} must be a multiple of 16, up to 256.", ["tile_n"])
+    elif c.consumers == 3 and c.tile_n > 192:
+        message = f"A product of {c.tile_n} columns does not fit the 128 registers that a thread has with 3 consumers."
+        yield Violation(message, ["tile_n", "consumers"])
     if c.tile_k % PANEL:
         yield Violation(f"tile_k={c.tile_k} must be a multiple of {PANEL}, the width of a swizzled panel.", ["tile_k"])
     if c.split_k > MAX_CLUSTER or c.tile_n % (8 * c.split_k):

@@ -72,9 +72,7 @@ def _allowed(problem: GemmProblem, tiling: Tiling) -> bool:
     tile_m, tile_n, split = tiling
     if (problem.layout[0] != "r" and tile_m % PANEL) or (problem.layout[1] != "c" and tile_n % PANEL):
         return False
-    if tile_m * tile_n > (192 * 224 if tile_m == 192 else 256 * 192) or (
-        tile_m > 16 and tile_m >= 2 * problem.m and problem.layout[0] == "r"
-    ):
+    if (tile_m > 128 and tile_n > 192) or (tile_m > 16 and tile_m >= 2 * problem.m and problem.layout[0] == "r"):
         return False
     fits = tiling.blocks(problem) <= MULTIPROCESSORS and tile_m * tile_n <= 128 * 128
     return split == 1 or (fits and tile_n % (8 * split) == 0 and problem.k >= 128 * split)

@@ -131,6 +131,14 @@ def test_a_refusal_gives_the_numbers_and_a_fix(catalog):
     assert message.endswith("stages=4 would work.")
 
 
+def test_three_consumers_are_refused_the_widths_that_would_not_compile(catalog):
+    gemm = catalog.operator("gemm")
+    assert built(gemm, *resolve(gemm, *GEMM, "tile_m=192,tile_n=192")).resources.registers <= 128
+    status, message = rules.refusal(gemm, H100, *resolve(gemm, *GEMM, "tile_m=192,tile_n=208"))
+    assert status == "invalid"
+    assert message.endswith("tile_n=192 would work.")
+
+
 def test_hopper_is_refused_by_name_elsewhere(catalog):
     gemm, arch = catalog.operator("gemm"), find_arch("gfx942")
     problem = gemm.problem_type.parse()

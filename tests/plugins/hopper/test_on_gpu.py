@@ -1,7 +1,9 @@
 """The hopper kernels against numpy, with every lever and on awkward sizes."""
 
+import numpy as np
 import pytest
 
+import tiletune
 from tiletune.architectures import find_arch
 from tiletune.measure.bench import Job
 from tiletune.measure.local import LocalBench
@@ -25,6 +27,7 @@ GEMM_CONFIGS = [
 GEMM_PROBLEMS = [
     "m=1,n=1,k=8",
     "m=77,n=203,k=520",
+    "m=21,n=136,k=1032",
     "m=2900,n=3000,k=136",
     "m=333,n=264,k=1000,batch=3,dtype=bf16",
     *(f"m=520,n=328,k=584,batch=2,layout={layout}" for layout in ("rrr", "crr", "ccr")),
@@ -53,10 +56,14 @@ FMHA_PROBLEMS = [
 ]
 
 
-@pytest.fixture
-def bench(catalog, gpu):
+@pytest.fixture(autouse=True)
+def _skip_without_hopper(gpu):
     if "wgmma" not in find_arch(gpu.arch).features:
         pytest.skip("the GPU is not a Hopper")
+
+
+@pytest.fixture
+def bench(catalog, gpu):
     bench = LocalBench(catalog, gpu)
     yield bench
     bench.close()
@@ -89,3 +96,14 @@ def test_every_config_is_right_wherever_it_runs(catalog, bench, name, problems, 
     assert not failed, "\n".join(failed)
     assert all(row[0].status == "ok" for row in results)
     assert all(any(m.status == "ok" for m in column) for column in zip(*results, strict=True))
+
+
+@pytest.mark.parametrize("split_k", [1, 4])
+def test_tiles_that_overlap_at_the_edge_write_the_same_bits(split_k):
+    """They race to write those elements, so a sum must not depend on its place in a tile."""
+    rng = np.random.default_rng(0)
+    a = rng.standard_normal((2000, 1024)).astype(np.float16)
+    b = np.tile(rng.standard_normal(1024).astype(np.float16), (200, 1)).T
+    config = {"pipeline": "hopper", "tile_m": 64, "tile_n": 128, "tile_k": 64, "split_k": split_k}
+    c = tiletune.kernel("gemm", config)(a, b)
+    assert np.array_equal(c, np.tile(c[:, :1], 200))
