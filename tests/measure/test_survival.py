@@ -78,13 +78,22 @@ def test_a_worker_that_dies_by_other_means_is_replaced(new_bench):
     assert statuses(bench.measure(gemm("none"))) == ["ok"]
 
 
+def test_a_kernel_is_not_blamed_when_its_worker_is_killed_from_outside(new_bench):
+    bench = new_bench()
+    assert statuses(bench.measure(gemm("none"))) == ["ok"]
+    threading.Timer(0.3, os.kill, [bench.worker_pid, signal.SIGKILL]).start()
+    assert statuses(bench.measure(gemm("hangs", timeout_s=0.6))) == ["timeout"]
+
+
 def test_a_bad_reference_costs_only_its_problem(new_bench):
     bench = new_bench()
     for reference, words in ("raises", "a slip in the reference"), ("misshapen", "has shape"), ("exits", "code 7"):
         (result,) = bench.measure(transfer(reference=reference))
         assert result.status == "crashed"
         assert words in result.message
+        assert bench.fingerprints(transfer(reference=reference)) == [""]
     assert statuses(bench.measure(transfer())) == ["ok"]
+    assert all(bench.fingerprints(transfer()))
 
 
 def test_a_device_that_cannot_be_opened_is_an_error(new_bench):

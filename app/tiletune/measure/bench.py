@@ -30,7 +30,10 @@ class Bench(Protocol):
     info: DeviceInfo
 
     def fingerprints(self, job: Job) -> list[str]:
-        """For each config, a hash of all that its result depends on. A stored result is reused only if it matches."""
+        """For each config, a hash of all that its result depends on. A stored result is reused only if it matches.
+
+        It is empty for a result that must never be reused.
+        """
 
     def look_ahead(self, job: Job) -> None:
         """Starts the builds and the reference that `job` will need, and returns at once."""

@@ -83,7 +83,7 @@ class Child:
                 self._read_output()
             if self._replies.fileno() in ready:
                 if not (data := self._replies.read(_READ_BYTES)):
-                    return Failed(self._cause_of_death())
+                    return self._death()
                 self._received += data
                 continue
             # Time for which the whole machine was suspended is not the kernel's.
@@ -121,11 +121,12 @@ class Child:
         self._printed += self._output.read(_READ_BYTES) or b""
         del self._printed[:-_LOG_BYTES]
 
-    def _cause_of_death(self) -> str:
+    def _death(self) -> Failed:
         try:
             code = self._process.wait(_EXIT_S)
         except subprocess.TimeoutExpired:
-            return "The worker closed its pipe."
+            return Failed("The worker closed its pipe.")
         if code >= 0:
-            return f"The worker exited with code {code}."
-        return f"The worker was ended by signal {-code} ({signal.strsignal(-code)})."
+            return Failed(f"The worker exited with code {code}.")
+        message = f"The worker was ended by signal {-code} ({signal.strsignal(-code)})."
+        return Failed(message, killed=-code in (signal.SIGKILL, signal.SIGTERM))

@@ -84,6 +84,7 @@ class LocalBench:
         # A bench serves one study, so it reads each file once.
         self._python_digest = cache(lambda name: identity.python_digest(catalog.operator(name)))
         self._source_digests: dict[tuple[object, ...], str] = {}
+        self._refused: set[Values] = set()
         self._stopped = threading.Event()
         self._supervisor = Supervisor(device_info, self._stopped)
         self._preparer = Preparer(self._stopped)
@@ -93,6 +94,9 @@ class LocalBench:
         return self._supervisor.pid
 
     def fingerprints(self, job: Job) -> list[str]:
+        if job.problem in self._refused:
+            # No kernel was at fault, and the cause, such as a package that the reference lacks, may be gone next time.
+            return [""] * len(job.configs)
         operator, info = self._catalog.operator(job.operator), self.info
         device = info.name, info.arch, info.simulated, info.compute_units, info.llc_bytes, info.driver
         code = self._python_digest(job.operator), identity.method_digest(), self._compiler
@@ -127,6 +131,7 @@ class LocalBench:
             if sources:
                 self._run(operator, job, work, sources, binaries, verdicts)
         except RefusedError as error:
+            self._refused.add(job.problem)
             for index in sources:
                 verdicts.setdefault(index, Verdict(index, error.status, str(error), error.details))
         return [
@@ -228,6 +233,8 @@ class LocalBench:
                 binaries[index] = self._wait(build)
             except (StoppedError, StorageError):
                 raise
+            except OSError as error:
+                raise StorageError(f"Could not build {sources[index].path.name}: {error}.") from error
             except Exception as error:
                 verdicts[index] = Verdict(index, "build_failed", explain(error), log_of(error))
         if not binaries:
@@ -253,8 +260,8 @@ class LocalBench:
     def _checker(self) -> Binary:
         try:
             return self._wait(self._builder.submit(checker.SOURCE, urgent=True))
-        except BuildError as error:
-            raise DeviceError(f"No kernel can be verified on {self.info.id}. {error}", error.details) from error
+        except (BuildError, OSError) as error:
+            raise DeviceError(f"No kernel can be verified on {self.info.id}. {error}", log_of(error)) from error
 
     def _measurement(
         self,

@@ -88,11 +88,12 @@ class Refused(Struct, tag=True):
 
 
 class Failed(Struct, tag=True):
-    """The process cannot go on, and exits. `storage` puts the blame on the disk."""
+    """The process cannot go on, and exits. `storage` puts the blame on the disk, and `killed` on another process."""
 
     message: str
     log: str = ""
     storage: bool = False
+    killed: bool = False
 
 
 Request = Open | Prepare | Measure

@@ -46,14 +46,16 @@ class Supervisor:
         verdicts: dict[int, Verdict] = {}
         warnings: tuple[str, ...] = ()
         mishaps: list[Path | None] = []
+        killed_in: set[int] = set()
         while left := {index: binary for index, binary in request.binaries.items() if index not in verdicts}:
-            step, end = self._exchange(replace(request, binaries=left), verdicts)
+            step, end = self._exchange(replace(request, binaries=left), verdicts, killed_in)
             if isinstance(end, Missing):
                 mishaps.append(end.path)
                 if mishaps.count(end.path) <= _RETRIES:
                     remake(end.path)
                     continue
-                raise DeviceError(f"{end.path} is damaged each time that it is written. Check the disk.")
+                advice = "Check the disk, and that TILETUNE_CACHE_MIB leaves room for a few builds."
+                raise DeviceError(f"{end.path} is gone or damaged each time that it is written. {advice}")
             if not isinstance(end, Refused):
                 continue
             if step.index == BASELINE:
@@ -106,8 +108,11 @@ class Supervisor:
         self._opened = True
         return child
 
-    def _exchange(self, request: Measure, verdicts: dict[int, Verdict]) -> tuple[Step, Reply]:
-        """Collects verdicts until the request ends. Returns the last step, and how; a death or hang is a `Refused`."""
+    def _exchange(self, request: Measure, verdicts: dict[int, Verdict], killed_in: set[int]) -> tuple[Step, Reply]:
+        """Collects verdicts until the request ends. Returns the last step, and how; a death or hang is a `Refused`.
+
+        A worker that is killed from outside, as when memory is short, counts against a config only the second time.
+        """
         child = self._ready(request.job.method.baseline)
         child.take_log()
         child.send(request)
@@ -132,6 +137,10 @@ class Supervisor:
                 if reply.storage:
                     self.close()
                     raise StorageError(reply.message)
+                if reply.killed and step.index not in killed_in:
+                    killed_in.add(step.index)
+                    self._start()
+                    return step, Done()
                 status, message, log = "crashed", f"Crashed {step.doing}. {reply.message}", reply.log
                 break
             else:
