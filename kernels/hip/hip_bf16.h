@@ -55,6 +55,7 @@ TT_INLINE __hip_bfloat162 __floats2bfloat162_rn(float x, float y) {
 TT_INLINE __hip_bfloat162 __float22bfloat162_rn(float2 v) { return __floats2bfloat162_rn(v.x, v.y); }
 TT_INLINE __hip_bfloat162 __float2bfloat162_rn(float x) { return __floats2bfloat162_rn(x, x); }
 TT_INLINE float2 __bfloat1622float2(__hip_bfloat162 v) { return make_float2(v.x, v.y); }
+TT_INLINE __hip_bfloat162 make_bfloat162(__hip_bfloat16 x, __hip_bfloat16 y) { return {x, y}; }
 TT_INLINE __hip_bfloat162 __halves2bfloat162(__hip_bfloat16 x, __hip_bfloat16 y) { return {x, y}; }
 TT_INLINE __hip_bfloat162 __bfloat162bfloat162(__hip_bfloat16 x) { return {x, x}; }
 TT_INLINE __hip_bfloat16 __low2bfloat16(__hip_bfloat162 v) { return v.x; }

@@ -44,8 +44,10 @@ TT_FLOAT16_OVERLOADS(__half2)
 TT_INLINE __half __float2half(float x) { return x; }
 TT_INLINE __half __float2half_rn(float x) { return x; }
 TT_INLINE __half __int2half_rn(int x) { return x; }
+TT_INLINE __half __uint2half_rn(unsigned x) { return x; }
 TT_INLINE float __half2float(__half x) { return x; }
 TT_INLINE int __half2int_rn(__half x) { return __float2int_rn(x); }
+TT_INLINE int __half2int_rz(__half x) { return __float2int_rz(x); }
 TT_INLINE unsigned short __half_as_ushort(__half x) { return x.__x; }
 TT_INLINE short __half_as_short(__half x) { return x.__x; }
 TT_INLINE __half __ushort_as_half(unsigned short bits) { return hip_detail::from_bits<hip_detail::Fp16>(bits); }
@@ -60,3 +62,7 @@ TT_INLINE __half2 __halves2half2(__half x, __half y) { return {x, y}; }
 TT_INLINE __half2 __half2half2(__half x) { return {x, x}; }
 TT_INLINE __half __low2half(__half2 v) { return v.x; }
 TT_INLINE __half __high2half(__half2 v) { return v.y; }
+TT_INLINE __half2 __low2half2(__half2 v) { return {v.x, v.x}; }
+TT_INLINE __half2 __high2half2(__half2 v) { return {v.y, v.y}; }
+TT_INLINE __half2 __lows2half2(__half2 a, __half2 b) { return {a.x, b.x}; }
+TT_INLINE __half2 __highs2half2(__half2 a, __half2 b) { return {a.y, b.y}; }

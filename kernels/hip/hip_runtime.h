@@ -15,3 +15,4 @@
 #include <hip/detail/amd_threads.h>
 #include <hip/detail/amd_transcendentals.h>
 #endif
+#include <hip/detail/promotions.h>

@@ -1,4 +1,5 @@
 // Compiled after a kernel's source, to tell the simulator how to call the functions listed in TT_SIM_ENTRIES.
+#include <hip/detail/entries.h>
 #include <sim/abi.h>
 
 namespace tt_sim {

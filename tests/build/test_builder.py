@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 
 from tiletune.architectures import find_arch
-from tiletune.build import builder, toolchain
+from tiletune.build import builder, nvrtc, toolchain
 from tiletune.build.builder import Builder, build, build_key
 from tiletune.build.cache import BuildCache
 from tiletune.build.targets import toolchain_for_arch
@@ -222,3 +222,9 @@ def test_nvrtc_builds_in_parallel_and_keeps_each_error_with_its_source(source, c
     binaries = [result.result() for result in results]
     assert len({binary.sha256 for binary in binaries}) == 3
     assert all(binary.resources.registers > 0 and binary.symbols == {"entry": "_Z5entryPi"} for binary in binaries)
+
+
+def test_an_nvrtc_that_is_too_old_is_named_with_the_remedy(monkeypatch):
+    monkeypatch.setattr(nvrtc, "_OLDEST", (99, 1))
+    with pytest.raises(BuildError, match=r"NVRTC found is 1\d\.\d+; Tiletune needs 99.1 or later. Run: pip install"):
+        nvrtc._library.__wrapped__(13)

@@ -49,6 +49,7 @@ def test_finds_entries_of_any_linkage_and_reports_the_first(toolchain, source):
     [
         ("\n__global__ void go() { mistake; }", r"kernel\.hip:2:24: error: use of undeclared identifier 'mistake'"),
         ("__global__ void other() {}", "kernel.hip has no __global__ function called go"),
+        ("template <class T> __global__ void go(T* x) {}", "no __global__ function called go.* template"),
         ("__device__ int lost(); __global__ void go(int* x) { *x = lost(); }", "lost"),
         ("__global__ void go(int* x) { __shared__ int a[20000]; a[*x] = 1; *x = a[x[1]]; }", "local memory|LDS"),
     ],
@@ -56,6 +57,15 @@ def test_finds_entries_of_any_linkage_and_reports_the_first(toolchain, source):
 def test_errors_name_their_cause(toolchain, source, text, message):
     with pytest.raises(BuildError, match=message):
         toolchain(GFX942).compile(source(text))
+
+
+@both
+@pytest.mark.parametrize(
+    ("entry", "message"), [("go<int, 2>", "no __global__ function called go<int, 2>"), ("go(); int x", "cannot name")]
+)
+def test_an_entry_that_names_no_instance_is_refused(toolchain, source, entry, message):
+    with pytest.raises(BuildError, match=message):
+        toolchain(GFX942).compile(source("template <class T> __global__ void go(T* x) {}", entry))
 
 
 def test_the_same_source_gives_the_same_code_object(source):

@@ -129,6 +129,7 @@ def test_integer_functions(program):
 REFERENCES = {
     "erf": np.vectorize(math.erf),
     "erfc": np.vectorize(math.erfc),
+    "normcdf": np.vectorize(lambda x: math.erfc(-x / math.sqrt(2)) / 2),
     "rsqrt": lambda x: 1 / np.sqrt(x),
     "exp10": lambda x: 10**x,
     "saturate": lambda x: np.clip(x, 0, 1),

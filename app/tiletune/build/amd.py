@@ -7,7 +7,16 @@ from pathlib import Path
 
 from tiletune.build.builder import PRELUDE
 from tiletune.build.clang import Clang, rocm_clang, run, zig_clang
-from tiletune.build.toolchain import STANDARD_HEADERS, Compiled, checked_identifier, include_dirs, macro_flags
+from tiletune.build.toolchain import (
+    ENTRY_TABLE,
+    STANDARD_HEADERS,
+    Compiled,
+    checked_entry,
+    entry_addresses_flag,
+    include_dirs,
+    macro_flags,
+    missing_entry,
+)
 from tiletune.errors import BuildError
 from tiletune.model.hardware import Arch
 from tiletune.model.kernel import Resources
@@ -18,15 +27,26 @@ from tiletune.paths import KERNELS
 _CODE_OBJECT = "-mcode-object-version=5"
 
 
+def _all_plain(source: Source) -> bool:
+    """Whether the entries can be found by their names alone, with no table of them in the code object."""
+    return all(checked_entry(entry).isidentifier() for entry in source.entries)
+
+
 def _symbol(source: Source, entry: str, assembly: str) -> str:
     kernels: list[str] = re.findall(r"^\s*\.amdhsa_kernel (\S+)", assembly, re.MULTILINE)
-    if checked_identifier(entry) in kernels:
+    if not _all_plain(source):
+        listed: list[str] = re.findall(r"\.quad\s+(\S+)", assembly.partition("\ntt_entries:")[2])
+        if (symbol := listed[source.entries.index(entry)]) in kernels:
+            return symbol
+        raise BuildError(f"{source.path.name} has no __global__ function called {entry}.")
+    if entry in kernels:
         return entry
     mangled = re.compile(rf"_Z(L?{len(entry)}{entry}|N\w+?{len(entry)}{entry}E)")
     matches = [kernel for kernel in kernels if mangled.match(kernel)]
     if len(matches) != 1:
         count = "several __global__ functions" if matches else "no __global__ function"
-        raise BuildError(f"{source.path.name} has {count} called {entry}.")
+        hint = f"A template is named with its arguments, as in {entry}<float>."
+        raise BuildError(f"{source.path.name} has {count} called {entry}. {hint}")
     return matches[0]
 
 
@@ -81,7 +101,12 @@ class AmdClang:
 
     def _translate(self, source: Source, folder: Path) -> tuple[str, str]:
         options = [*self.flags(source), *self._headers(source), "-fuse-cuid=none"]
-        log = run(source, folder, *self._clang.compiler, *options, "-S", source.path.absolute(), "-o", "kernel.s")
+        path = source.path.absolute()
+        files = (path,) if _all_plain(source) else (entry_addresses_flag(source), "-include", path, ENTRY_TABLE)
+        try:
+            log = run(source, folder, *self._clang.compiler, *options, "-S", *files, "-o", "kernel.s")
+        except BuildError as error:
+            raise missing_entry(source, error, ENTRY_TABLE) from None
         return (folder / "kernel.s").read_text(errors="replace"), log
 
     def _headers(self, source: Source) -> list[str]:

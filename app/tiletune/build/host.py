@@ -13,7 +13,15 @@ from tiletune.build.builder import PRELUDE, source_digest
 from tiletune.build.cache import Binary, BuildCache
 from tiletune.build.clang import run, zig_clang
 from tiletune.build.includes import content_digest, read_closure
-from tiletune.build.toolchain import Compiled, checked_identifier, include_dirs, macro_flags
+from tiletune.build.toolchain import (
+    ENTRY_TABLE,
+    Compiled,
+    checked_entry,
+    entry_addresses_flag,
+    include_dirs,
+    macro_flags,
+    missing_entry,
+)
 from tiletune.errors import BuildError
 from tiletune.model.codec import digest
 from tiletune.model.hardware import Arch, size_text
@@ -22,7 +30,7 @@ from tiletune.model.launch import Source
 from tiletune.paths import KERNELS
 
 DYNAMIC_LDS = "tt_sim_dynamic_lds"
-# With an entry's name after it, a symbol whose value is the most threads that its __launch_bounds__ allow.
+# With an entry's index after it, a symbol whose value is the most threads that its __launch_bounds__ allow.
 LAUNCH_BOUND = "tt_sim_bound_"
 _ENTRIES = KERNELS / "sim" / "entries.cpp"
 _RUNTIME = Source(KERNELS / "sim" / "runtime.cpp", ())
@@ -99,15 +107,24 @@ def _dynamic_lds_aliases(source: Source, symbols: Sequence[elf.Symbol]) -> list[
     return [f"--defsym={symbol.name}={DYNAMIC_LDS}" for symbol in undefined if symbol.thread_local]
 
 
-def _launch_bounds(source: Source, llvm_ir: str) -> list[str]:
+def _entry_symbols(llvm_ir: str) -> list[str]:
+    return re.findall(r"ptr @([\w.]+)", llvm_ir.partition("\n@tt_entries = ")[2].partition("\n")[0])
+
+
+def _launch_bounds(entries: Sequence[str], llvm_ir: str) -> list[str]:
     """The linker's options that record each entry's bound. It can be any constant expression, so clang works it out."""
     numbers = dict(_ONE_NUMBER.findall(llvm_ir))
     return [
-        f"--defsym={LAUNCH_BOUND}{entry}={numbers[arguments]}"
+        f"--defsym={LAUNCH_BOUND}{index}={numbers[arguments]}"
         for function, arguments in _ANNOTATION.findall(llvm_ir)
-        for entry in source.entries
-        if arguments in numbers and re.match(rf"{entry}$|_ZL?{len(entry)}{entry}", function)
+        for index, entry in enumerate(entries)
+        if arguments in numbers and function == entry
     ]
+
+
+def _locals_prefix(function: str) -> str:
+    """How the symbols of a function's static variables start."""
+    return f"_ZZ{function[2:]}E" if function.startswith("_Z") else f"_ZZ{len(function)}{function}E"
 
 
 class HostClang:
@@ -125,21 +142,24 @@ class HostClang:
         return f"{self._clang.identity}, simulator {self._entries_digest}"
 
     def flags(self, source: Source) -> Sequence[str]:
-        entries = ",".join(f"&::{checked_identifier(entry)}" for entry in source.entries)
-        return [*_common_flags(), *_KERNEL_FLAGS, f"-DTT_SIM_ENTRIES={entries}", *macro_flags(source, self.arch)]
+        entries = ",".join(f"&::{checked_entry(entry)}" for entry in source.entries)
+        lists = (f"-DTT_SIM_ENTRIES={entries}", entry_addresses_flag(source))
+        return [*_common_flags(), *_KERNEL_FLAGS, *lists, *macro_flags(source, self.arch)]
 
     def compile(self, source: Source) -> Compiled:
         with tempfile.TemporaryDirectory(prefix="tiletune-") as name:
             folder = Path(name)
             log = self._translate(source, folder, "-S", "-emit-llvm", "-o", "kernel.ll")
-            bounds = _launch_bounds(source, (folder / "kernel.ll").read_text(errors="replace"))
+            llvm_ir = (folder / "kernel.ll").read_text(errors="replace")
+            entries = _entry_symbols(llvm_ir)
+            bounds = _launch_bounds(entries, llvm_ir)
             back_end = (*self.flags(source), "-Qunused-arguments", "-Xclang", "-disable-llvm-passes", "-x", "ir")
             log += run(source, folder, *self._clang.compiler, *back_end, "-c", "kernel.ll", "-o", "kernel.o")
             symbols = elf.symbols((folder / "kernel.o").read_bytes())
             aliases = _dynamic_lds_aliases(source, symbols)
             run(source, folder, *self._clang.linker, *_LINK, *aliases, *bounds, "kernel.o", "-o", "kernel.so")
             library = (folder / "kernel.so").read_bytes()
-        static_bytes = self._static_lds(source, symbols)
+        static_bytes = self._static_lds(source, entries, symbols)
         indices = {entry: str(index) for index, entry in enumerate(source.entries)}
         return Compiled(library, indices, Resources(shared_bytes=static_bytes), log)
 
@@ -156,15 +176,11 @@ class HostClang:
         try:
             return run(source, folder, *self._clang.compiler, *self.flags(source), *search, *files, *output)
         except BuildError as error:
-            for entry in source.entries if str(_ENTRIES) in str(error) else ():
-                if f"no member named '{entry}' in the global namespace" in error.details:
-                    message = f"{source.path.name} has no __global__ function called {entry} outside any namespace."
-                    raise BuildError(message, error.details) from None
-            raise
+            raise missing_entry(source, error, _ENTRIES, ENTRY_TABLE) from None
 
-    def _static_lds(self, source: Source, symbols: Sequence[elf.Symbol]) -> int:
+    def _static_lds(self, source: Source, entries: Sequence[str], symbols: Sequence[elf.Symbol]) -> int:
         """The LDS declared in the first entry, or outside every entry."""
-        others = (DYNAMIC_LDS, *(f"_ZZ{len(entry)}{entry}" for entry in source.entries[1:]))
+        others = (DYNAMIC_LDS, *map(_locals_prefix, entries[1:]))
         total = sum(symbol.size for symbol in symbols if symbol.thread_local and not symbol.name.startswith(others))
         if len(source.entries) == 1 and total > self.arch.shared_bytes:
             raise BuildError(

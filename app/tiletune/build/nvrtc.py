@@ -14,13 +14,15 @@ from pathlib import Path
 
 from tiletune.build.builder import PRELUDE
 from tiletune.build.in_flight import compiler_call
-from tiletune.build.toolchain import Compiled, checked_identifier, failure, include_dirs, macro_flags
+from tiletune.build.toolchain import Compiled, checked_entry, failure, include_dirs, macro_flags
 from tiletune.errors import BuildError
 from tiletune.model.hardware import Arch
 from tiletune.model.kernel import Resources
 from tiletune.model.launch import Source
 
 _MAJORS = (13, 12)
+# The first release known to have __builtin_bit_cast. Any driver for CUDA 12 loads its code.
+_OLDEST = (12, 4)
 
 
 def _cuda_roots() -> Iterator[Path]:
@@ -32,23 +34,36 @@ def _cuda_roots() -> Iterator[Path]:
     yield Path("/usr/local/cuda")
 
 
+def _libraries(major: int) -> Iterator[ctypes.CDLL]:
+    name = f"libnvrtc.so.{major}"
+    for path in (root / lib / name for root in _cuda_roots() for lib in ("lib", "lib64")):
+        if path.is_file():
+            with suppress(OSError):
+                # NVRTC opens its builtins by bare name, which finds them only if they are loaded already.
+                for builtins in path.parent.glob(f"libnvrtc-builtins.so.{major}.*"):
+                    ctypes.CDLL(str(builtins))
+                yield ctypes.CDLL(str(path))
+    with suppress(OSError):
+        yield ctypes.CDLL(name)
+
+
+def _version(library: ctypes.CDLL) -> tuple[int, int]:
+    major, minor = ctypes.c_int(), ctypes.c_int()
+    library.nvrtcVersion(ctypes.byref(major), ctypes.byref(minor))
+    return major.value, minor.value
+
+
 @cache
 def _library(newest_major: int) -> ctypes.CDLL:
-    for major in (major for major in _MAJORS if major <= newest_major):
-        name = f"libnvrtc.so.{major}"
-        for path in (root / lib / name for root in _cuda_roots() for lib in ("lib", "lib64")):
-            if path.is_file():
-                with suppress(OSError):
-                    # NVRTC opens its builtins by bare name, which finds them only if they are loaded already.
-                    for builtins in path.parent.glob(f"libnvrtc-builtins.so.{major}.*"):
-                        ctypes.CDLL(str(builtins))
-                    return ctypes.CDLL(str(path))
-        with suppress(OSError):
-            return ctypes.CDLL(name)
     if newest_major < _MAJORS[-1]:
         raise BuildError(f"The NVIDIA driver supports CUDA {newest_major}; Tiletune needs 12 or later. Update it.")
+    cause = f"No NVRTC for CUDA {newest_major} or earlier was found."
+    for library in (found for major in _MAJORS if major <= newest_major for found in _libraries(major)):
+        if (version := _version(library)) >= _OLDEST:
+            return library
+        cause = "The NVRTC found is {}.{}; Tiletune needs {}.{} or later.".format(*version, *_OLDEST)
     package = "nvidia-cuda-nvrtc" if newest_major >= 13 else "nvidia-cuda-nvrtc-cu12"
-    raise BuildError(f"No NVRTC for CUDA {newest_major} or earlier was found. Run: pip install {package}")
+    raise BuildError(f"{cause} Run: pip install --upgrade {package}")
 
 
 def _first_number(pattern: str, text: str) -> int:
@@ -74,9 +89,7 @@ class Nvrtc:
     def __init__(self, arch: Arch, driver_major: int = _MAJORS[0]) -> None:
         self.arch = arch
         self._api = _library(driver_major)
-        major, minor = ctypes.c_int(), ctypes.c_int()
-        self._api.nvrtcVersion(ctypes.byref(major), ctypes.byref(minor))
-        self._version = major.value, minor.value
+        self._version = _version(self._api)
 
     @property
     def identity(self) -> str:
@@ -95,7 +108,7 @@ class Nvrtc:
             raise BuildError(f"{source.path.name} asks for ROCm's own headers, which cannot target {self.arch.name}.")
         api, program = self._api, ctypes.c_void_p()
         options = [*self.flags(source), f"--pre-include={PRELUDE}", *(f"-I{path}" for path in include_dirs(source))]
-        entries = {entry: checked_identifier(entry).encode() for entry in source.entries}
+        entries = {entry: checked_entry(entry).encode() for entry in source.entries}
         api.nvrtcCreateProgram(ctypes.byref(program), source.path.read_bytes(), bytes(source.path), 0, None, None)
         try:
             for name in entries.values():

@@ -19,9 +19,11 @@ from tiletune.paths import KERNELS
 
 # Stand-ins for <cstdint>, <cmath> and the few other standard headers that device code includes.
 STANDARD_HEADERS = KERNELS / "hip" / "standard"
+ENTRY_TABLE = KERNELS / "hip" / "detail" / "entries.h"
 # A compile that takes longer is given up, so that it costs a sweep one measurement.
 COMPILE_LIMIT_S = 300.0
 _IDENTIFIER = re.compile(r"[A-Za-z_][A-Za-z0-9_]*")
+_ENTRY = re.compile(r"[A-Za-z_]\w*(::\w+)*(<[\w:<>,*+ -]*>)?", re.ASCII)
 
 
 @dataclass(frozen=True)
@@ -60,6 +62,30 @@ def checked_identifier(text: str) -> str:
     if not _IDENTIFIER.fullmatch(text):
         raise BuildError(f"{text!r} cannot be passed to the compiler: it is not a C identifier.")
     return text
+
+
+def checked_entry(text: str) -> str:
+    if not _ENTRY.fullmatch(text):
+        raise BuildError(f"{text!r} cannot name an entry. Write it as scan, my::scan or scan<float, THREADS>.")
+    return text
+
+
+def entry_addresses_flag(source: Source) -> str:
+    """What kernels/hip/detail/entries.h needs."""
+    return f"-DTT_ENTRY_ADDRESSES={','.join(f'(void*)&::{checked_entry(entry)}' for entry in source.entries)}"
+
+
+def missing_entry(source: Source, error: BuildError, *lists: Path) -> BuildError:
+    """`error`, in the author's terms if it arose in one of our `lists` of the entries."""
+    if not any(str(path) in str(error) for path in lists):
+        return error
+    complaint = str(error).partition("error: ")[2]
+    names = ", ".join(entry for entry in source.entries if f"'{entry}'" in complaint) or " or ".join(source.entries)
+    message = (
+        f"{source.path.name} has no __global__ function called {names}: {complaint}. "
+        "An entry's name includes its namespace and its template arguments."
+    )
+    return BuildError(message, error.details)
 
 
 def _literal(name: str, value: object) -> str:

@@ -190,7 +190,7 @@ class SimulatedModule:
             raise DeviceError(
                 f"A block of {block} threads cannot be launched: {arch.name} takes 1 to {arch.max_threads}."
             )
-        bound = self._symbols.get(LAUNCH_BOUND + launch.entry)
+        bound = self._symbols.get(LAUNCH_BOUND + self._binary.symbols[launch.entry])
         if bound and math.prod(block) > bound.offset:
             raise DeviceError(
                 f"{launch.entry} is launched with {math.prod(block)} threads a block, "

@@ -47,6 +47,7 @@ template <class T> TT_INLINE T atomicExch(T* address, hip_detail::Like<T> value)
     }
 TT_FETCH(atomicAdd, fetch_add)
 TT_FETCH(unsafeAtomicAdd, fetch_add)
+TT_FETCH(safeAtomicAdd, fetch_add)
 TT_FETCH(atomicMin, fetch_min)
 TT_FETCH(atomicMax, fetch_max)
 TT_FETCH(atomicAnd, fetch_and)
@@ -56,6 +57,7 @@ TT_FETCH(atomicXor, fetch_xor)
 #undef TT_ATOMIC
 
 template <class T> TT_INLINE T atomicSub(T* address, hip_detail::Like<T> value) { return atomicAdd(address, -value); }
+TT_INLINE void atomicAddNoRet(float* address, float value) { atomicAdd(address, value); }
 
 TT_INLINE unsigned atomicInc(unsigned* address, unsigned limit) {
     return __builtin_amdgcn_atomic_inc32(address, limit, __ATOMIC_RELAXED, "agent");

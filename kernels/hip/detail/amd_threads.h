@@ -67,6 +67,7 @@ TT_INLINE unsigned __lane_id() {
     unsigned low = __builtin_amdgcn_mbcnt_lo(~0u, 0);
     return warpSize == 64 ? __builtin_amdgcn_mbcnt_hi(~0u, low) : low;
 }
+TT_INLINE unsigned long long __lanemask_lt() { return (1ull << __lane_id()) - 1; }
 
 TT_INLINE unsigned long long __ballot(int predicate) {
 #if TT_WAVE_SIZE == 64

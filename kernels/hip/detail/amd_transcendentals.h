@@ -119,6 +119,14 @@ TT_IN_BOTH(tanh, auto e = expm1(2 * fabs(x)); return copysign(fabs(x) > 20 ? 1 :
 
 TT_INLINE double cosh(double x) { return (exp(x) + exp(-x)) / 2; }
 TT_INLINE double sinh(double x) { return (expm1(x) - expm1(-x)) / 2; }
+TT_INLINE double atanh(double x) { return copysign(log1p(2 * fabs(x) / (1 - fabs(x))) / 2, x); }
+TT_INLINE double acosh(double x) {
+    return x < 1 ? NAN : x > 1e9 ? log(x) + M_LN2 : log1p(x - 1 + sqrt((x - 1) * (x + 1)));
+}
+TT_INLINE double asinh(double x) {
+    double size = fabs(x);
+    return copysign(size > 1e9 ? log(size) + M_LN2 : log1p(size + x * x / (1 + sqrt(fma(x, x, 1.0)))), x);
+}
 TT_INLINE double cbrt(double x) { return copysign(exp2(log2(fabs(x)) / 3), x); }
 TT_INLINE double exp10(double x) { return pow(10.0, x); }
 
@@ -133,6 +141,9 @@ TT_BY_DOUBLE(acos)
 TT_BY_DOUBLE(atan)
 TT_BY_DOUBLE(sinh)
 TT_BY_DOUBLE(cosh)
+TT_BY_DOUBLE(asinh)
+TT_BY_DOUBLE(acosh)
+TT_BY_DOUBLE(atanh)
 TT_BY_DOUBLE(cbrt)
 TT_BY_DOUBLE(exp10)
 #undef TT_BY_DOUBLE
@@ -158,11 +169,4 @@ TT_INLINE float erfc(float x) { return erfcf(x); }
 double erf(double) = delete;
 double erfc(double) = delete;
 
-// As in C++, a whole number counts as a double.
-#define TT_OF_INTEGERS(name) \
-    template <class T> requires(__is_integral(T)) TT_INLINE double name(T x) { return name(double(x)); }
-TT_OF_INTEGERS(sqrt)
-TT_OF_INTEGERS(exp)
-TT_OF_INTEGERS(log)
-TT_OF_INTEGERS(log2)
-#undef TT_OF_INTEGERS
+TT_INLINE float normcdff(float x) { return 0.5f * erfcf(-x * float(M_SQRT1_2)); }

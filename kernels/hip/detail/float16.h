@@ -55,11 +55,14 @@ template <class T> TT_INLINE T atomic_add(T* address, T value) {
 
 #define TT_ONE hip_detail::Float16<F>
 #define TT_TWO hip_detail::Pair<F>
-#define TT_BINARY(name, result)                                           \
-    template <class F> TT_INLINE TT_ONE name(TT_ONE left, TT_ONE right) { \
-        float a = left, b = right;                                        \
-        return result;                                                    \
-    }                                                                     \
+// Without the forms that take a number, NVRTC would give `__hadd(x, 1.0f)` to its __hadd of two integers.
+#define TT_BINARY(name, result)                                                                                  \
+    template <class F> TT_INLINE TT_ONE name(TT_ONE left, TT_ONE right) {                                        \
+        float a = left, b = right;                                                                               \
+        return result;                                                                                           \
+    }                                                                                                            \
+    template <class F, hip_detail::Number T> TT_INLINE TT_ONE name(TT_ONE a, T b) { return name(a, TT_ONE(b)); } \
+    template <class F, hip_detail::Number T> TT_INLINE TT_ONE name(T a, TT_ONE b) { return name(TT_ONE(a), b); } \
     template <class F> TT_INLINE TT_TWO name##2(TT_TWO a, TT_TWO b) { return {name(a.x, b.x), name(a.y, b.y)}; }
 #define TT_OPERATOR(op, name)                                                                                   \
     template <class F> TT_INLINE TT_ONE operator op(TT_ONE a, TT_ONE b) { return name(a, b); }                  \
@@ -72,8 +75,10 @@ template <class T> TT_INLINE T atomic_add(T* address, T value) {
         return result;                                       \
     }                                                        \
     template <class F> TT_INLINE TT_TWO pair_name(TT_TWO a) { return {name(a.x), name(a.y)}; }
-#define TT_COMPARISON(name, op) \
-    template <class F> TT_INLINE bool name(TT_ONE a, TT_ONE b) { return float(a) op float(b); }
+#define TT_COMPARISON(name, op)                                                                               \
+    template <class F> TT_INLINE bool __h##name(TT_ONE a, TT_ONE b) { return float(a) op float(b); }          \
+    template <class F> TT_INLINE TT_TWO __h##name##2(TT_TWO a, TT_TWO b) { return {a.x op b.x, a.y op b.y}; } \
+    template <class F> TT_INLINE bool __hb##name##2(TT_TWO a, TT_TWO b) { return a.x op b.x && a.y op b.y; }
 
 TT_BINARY(__hadd, a + b)
 TT_BINARY(__hsub, a - b)
@@ -90,15 +95,20 @@ TT_UNARY(hexp, h2exp, expf(x))
 TT_UNARY(hexp2, h2exp2, exp2f(x))
 TT_UNARY(hlog, h2log, logf(x))
 TT_UNARY(hlog2, h2log2, log2f(x))
+TT_UNARY(hlog10, h2log10, log10f(x))
+TT_UNARY(hexp10, h2exp10, exp10f(x))
+TT_UNARY(hsin, h2sin, sinf(x))
+TT_UNARY(hcos, h2cos, cosf(x))
+TT_UNARY(htrunc, h2trunc, truncf(x))
 TT_UNARY(hfloor, h2floor, floorf(x))
 TT_UNARY(hceil, h2ceil, ceilf(x))
 TT_UNARY(hrint, h2rint, rintf(x))
-TT_COMPARISON(__heq, ==)
-TT_COMPARISON(__hne, !=)
-TT_COMPARISON(__hlt, <)
-TT_COMPARISON(__hle, <=)
-TT_COMPARISON(__hgt, >)
-TT_COMPARISON(__hge, >=)
+TT_COMPARISON(eq, ==)
+TT_COMPARISON(ne, !=)
+TT_COMPARISON(lt, <)
+TT_COMPARISON(le, <=)
+TT_COMPARISON(gt, >)
+TT_COMPARISON(ge, >=)
 
 // In the types' namespace, so that an operator declared in a kernel's own namespace does not hide them.
 namespace hip_detail {
@@ -108,6 +118,7 @@ TT_OPERATOR(*, __hmul)
 TT_OPERATOR(/, __hdiv)
 template <class F> TT_INLINE TT_ONE operator-(TT_ONE a) { return __hneg(a); }
 template <class F> TT_INLINE TT_TWO operator-(TT_TWO a) { return __hneg2(a); }
+template <class F> TT_INLINE bool operator==(TT_TWO a, TT_TWO b) { return __hbeq2(a, b); }
 }  // namespace hip_detail
 
 template <class F> TT_INLINE TT_TWO __h2div(TT_TWO a, TT_TWO b) { return a / b; }

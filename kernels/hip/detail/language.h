@@ -1,5 +1,6 @@
 // HIP's qualifiers, and what kernels expect of the C headers.
 #pragma once
+#include <hip/detail/constants.h>
 
 #if defined(TT_SIM)
 #define __host__
@@ -47,26 +48,32 @@ using intptr_t = long;
 using uintptr_t = unsigned long;
 using ptrdiff_t = long;
 using size_t = unsigned long;
-using uint = unsigned;
+using uchar = unsigned char;
 using ushort = unsigned short;
+using uint = unsigned;
+using ulong = unsigned long;
 
-#define INT_MAX 2147483647
-#define INT_MIN (-INT_MAX - 1)
-#define UINT_MAX 4294967295u
-#define INT32_MAX INT_MAX
-#define INT32_MIN INT_MIN
-#define UINT32_MAX UINT_MAX
-#define INT64_MAX 9223372036854775807l
-#define INT64_MIN (-INT64_MAX - 1)
-#define FLT_MAX 0x1.fffffep127f
-#define FLT_MIN 0x1p-126f
-#define FLT_EPSILON 0x1p-23f
-#define INFINITY (__builtin_bit_cast(float, 0x7f800000u))
-#define NAN (__builtin_bit_cast(float, 0x7fc00000u))
-#define M_E 2.718281828459045
-#define M_LOG2E 1.4426950408889634
-#define M_LN2 0.6931471805599453
-#define M_PI 3.141592653589793
-#define M_2_SQRTPI 1.1283791670955126
-#define M_SQRT2 1.4142135623730951
-#define M_SQRT1_2 0.7071067811865476
+#ifndef NULL
+#define NULL nullptr
+#endif
+
+#define hipThreadIdx_x threadIdx.x
+#define hipThreadIdx_y threadIdx.y
+#define hipThreadIdx_z threadIdx.z
+#define hipBlockIdx_x blockIdx.x
+#define hipBlockIdx_y blockIdx.y
+#define hipBlockIdx_z blockIdx.z
+#define hipBlockDim_x blockDim.x
+#define hipBlockDim_y blockDim.y
+#define hipBlockDim_z blockDim.z
+#define hipGridDim_x gridDim.x
+#define hipGridDim_y gridDim.y
+#define hipGridDim_z gridDim.z
+
+namespace hip_detail {
+
+template <class T> concept Number = !__is_class(T) && requires(T value) { value * 0.5; };
+template <class T> concept Whole = Number<T> && requires(T value) { value % value; };
+template <class T> concept Real = Number<T> && !Whole<T>;
+
+}  // namespace hip_detail

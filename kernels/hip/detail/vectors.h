@@ -80,3 +80,10 @@ TT_VECTOR_OPERATOR(/)
 #undef TT_VECTOR_OPERATOR
 
 template <hip_detail::Vector V> TT_INLINE V operator-(V a) { return a *= decltype(V::x)(-1); }
+
+template <hip_detail::Vector V> TT_INLINE bool operator==(const V& a, const V& b) {
+    bool equal = a.x == b.x && a.y == b.y;
+    if constexpr (hip_detail::vector_size<V> > 2) equal &= a.z == b.z;
+    if constexpr (hip_detail::vector_size<V> > 3) equal &= a.w == b.w;
+    return equal;
+}
