@@ -66,6 +66,11 @@ class Runtime:
         library.tt_sim_worker_bytes.restype = ctypes.c_long
         self._worker_bytes: int = library.tt_sim_worker_bytes()
         self._run = ctypes.CFUNCTYPE(None, POINTER(Job), c_void_p)(("tt_sim_run", library))
+        self._renew_threads()
+        # A forked child has none of the pool's threads. It keeps the library: kernels bind to the first copy loaded.
+        os.register_at_fork(after_in_child=self._renew_threads)
+
+    def _renew_threads(self) -> None:
         self._pool = ThreadPoolExecutor(core_count(), "tiletune-simulator")
         self._local = threading.local()
 
@@ -100,8 +105,3 @@ class Runtime:
 @cache
 def runtime() -> Runtime:
     return Runtime()
-
-
-# A forked child has none of the pool's threads, and would wait for them for ever.
-if hasattr(os, "register_at_fork"):
-    os.register_at_fork(after_in_child=runtime.cache_clear)
