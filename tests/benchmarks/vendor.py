@@ -22,21 +22,6 @@ from tiletune.tuning.store import Store
 
 SUITES = {"gemm": ("squares", "llm-prefill", "llm-decode"), "fmha": ("small", "levers", "long", "decode")}
 
-# Between the suites' shapes, so that a registry has a tile of each useful width to route to.
-MORE = {
-    "gemm": [
-        *(f"m={size},n={size},k={size}" for size in (640, 1280, 1408, 1792, 2560, 3072)),
-        *(f"m={m},n={n},k=4096" for m, n in ((8, 2048), (8, 8192), (8, 12288), (32, 10240), (64, 4096), (64, 8192))),
-        *(f"m={m},n={n},k=4096" for m, n in ((128, 14336), (256, 4096), (512, 6144))),
-        *(f"m={m},n=4096,k=4096,layout=rrr" for m in (16, 512, 4096)),
-    ],
-    "fmha": [
-        *(f"batch=1,nhead=8,seqlen={length},hdim={hdim},mask=top_left" for length in (256, 1024) for hdim in (64, 128)),
-        "batch=2,nhead=8,seqlen=256,hdim=64",
-        *(f"batch={batch},nhead_q=32,nhead_k=8,seqlen_q=1,seqlen_k=4096" for batch in (3, 8)),
-    ],
-}
-
 
 def floor_us(work):
     return max(work.flops / 800e6, work.bytes / 3.0e6) + 1
@@ -85,11 +70,8 @@ def main():
     parser.add_argument("--dtype", default="fp16")
     parser.add_argument("--out", type=Path)
     parser.add_argument("--seconds", type=float, default=600, help="stop each operator's study after this long")
-    parser.add_argument("--more", action="store_true", help="also tune the shapes that fill out the shipped registries")
     options = parser.parse_args()
     catalog, targets = Catalog.load(), [target.split(":") for target in options.targets]
-    if options.more:
-        targets += [(name, problem) for name, problems in MORE.items() for problem in problems]
     for name in dict.fromkeys(name for name, _ in targets):
         operator = catalog.operator(name)
         suites = {suite: problems_of(operator, suite, options.dtype) for op, suite in targets if op == name}

@@ -5,11 +5,18 @@ from collections.abc import Iterator, Mapping, Sequence
 from tiletune.sdk import Arch, Call, Family, Grid, Launch, Scalar, Source, Space, Tensor, Violation, ceil_div
 from tiletune_gemm.hopper import rules, runner
 from tiletune_gemm.hopper.levers import MAX_STAGES, HopperLevers
-from tiletune_gemm.hopper.shortlist import MULTIPROCESSORS, Tiling, best_tilings, estimate
+from tiletune_gemm.hopper.shortlist import (
+    MULTIPROCESSORS,
+    Tiling,
+    best_clusters,
+    best_tilings,
+    estimate,
+    straddles_lines,
+)
 from tiletune_gemm.levers import HOPPER
 from tiletune_gemm.problem import GemmProblem
 
-_SHORTLIST = 6
+_SHORTLIST = 7
 _TILES_M = (16, 32, 64, 128, 192, 256)
 _TILES_N = tuple(range(16, 257, 16))
 
@@ -33,10 +40,8 @@ def _variants(problem: GemmProblem, tiling: Tiling) -> Iterator[Grid]:
         return
     if tiling.blocks(problem) > MULTIPROCESSORS and problem.m > 8 * tile_m:
         axes["raster"] = (8, 16)
-    yield Grid.of(**axes, cluster_m=1, cluster_n=1)
-    if problem.k >= 2048 and tile_m >= 64:
-        tall = problem.m > tile_m and tile_n >= tile_m
-        yield Grid.of(**axes, cluster_m=2 if tall else 1, cluster_n=1 if tall else 2)
+    for cluster_m, cluster_n in best_clusters(problem, tiling):
+        yield Grid.of(**axes, cluster_m=cluster_m, cluster_n=cluster_n)
 
 
 class HopperFamily(Family[GemmProblem, HopperLevers]):
@@ -50,12 +55,15 @@ class HopperFamily(Family[GemmProblem, HopperLevers]):
         config = HopperLevers(_tiling_for(problem, given)._asdict()).replace(given)
         tile_m, tile_n = config.tile_m, config.tile_n
         many_rounds = Tiling(tile_m, tile_n, 1).blocks(problem) > MULTIPROCESSORS
+        cluster_m, cluster_n = 2 if many_rounds and ceil_div(problem.m, tile_m) % 2 == 0 else 1, 1
+        if straddles_lines(problem):
+            cluster_m, cluster_n = best_clusters(problem, Tiling(tile_m, tile_n, 1))[0]
         config = HopperLevers(
             tile_k=64 if tile_m + tile_n > 128 else 128,
             consumers=1 if tile_m <= 64 else 3 if tile_m == 192 else 2,
             stages=2,
-            cluster_m=2 if many_rounds and ceil_div(problem.m, tile_m) % 2 == 0 else 1,
-            cluster_n=1,
+            cluster_m=cluster_m,
+            cluster_n=cluster_n,
             store="vector" if problem.n % 8 else "deferred" if many_rounds else "tma",
             stream_b=problem.m <= min(2 * tile_m, 256) and problem.k >= 1024,
         ).replace(config)

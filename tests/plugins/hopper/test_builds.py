@@ -145,3 +145,9 @@ def test_hopper_is_refused_by_name_elsewhere(catalog):
     status, message = rules.refusal(gemm, arch, problem, rules.complete(gemm, arch, problem, {"pipeline": "hopper"}))
     assert status == "invalid"
     assert message.startswith("gfx942 lacks the instructions for hopper")
+
+
+@pytest.mark.parametrize("problem", ["m=3000,n=3000,k=3000", "m=1024,n=1000,k=1024,layout=rrr"])
+def test_rows_that_straddle_cache_lines_share_their_loads(catalog, problem):
+    _, config = resolve(catalog.operator("gemm"), problem)
+    assert config["cluster_m"] * config["cluster_n"] > 1
