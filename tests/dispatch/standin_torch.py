@@ -23,6 +23,9 @@ class Tensor:
     def data_ptr(self):
         return self._address
 
+    def get_device(self):
+        return self.device.index if self.is_cuda else -1
+
     def stride(self):
         return self._strides
 

@@ -1,6 +1,8 @@
 """The path for GPU tensors, on the simulator. test_on_gpu.py does the same with PyTorch itself."""
 
 import sys
+import threading
+from functools import partial
 
 import numpy as np
 import pytest
@@ -10,6 +12,7 @@ from tests.dispatch.expected import assert_product, attention, normal
 from tests.dispatch.standin_torch import StandInTorch, Tensor, aligned_copy
 from tiletune import TiletuneError
 from tiletune.device.discovery import find_device
+from tiletune.device.simulator import Simulator
 from tiletune.dispatch import plans, tensors
 
 
@@ -59,6 +62,31 @@ def test_a_repeated_call_prepares_nothing_and_new_addresses_choose_nothing(monke
         gemm(Tensor(first), Tensor(b.T), out=Tensor(out))
         assert_product(out, first, b.T)
     assert steps == ["plan", "prepare", "prepare"]
+
+
+def test_a_call_at_known_addresses_is_told_apart_by_its_shapes_strides_and_options(gemm):
+    a, out = aligned_copy(normal(16, 16)), aligned_copy(normal(16, 16))
+    for left, right in (a, a), (a, a.T), (a[:, :8], a[:8]):
+        gemm(Tensor(left), Tensor(right), out=Tensor(out))
+        assert_product(out, left, right)
+    fmha, q = tiletune.kernel("fmha"), aligned_copy(normal(1, 1, 20, 64))
+    for mask in "none", "top_left", "none":
+        result = fmha(*[Tensor(q)] * 3, mask=mask)
+        np.testing.assert_allclose(result.array, attention(q, q, q, causal=mask != "none"), atol=4e-3)
+    with pytest.raises(TiletuneError, match="mask must be a number or text"):
+        fmha(*[Tensor(q)] * 3, mask=[])
+
+
+def test_each_thread_makes_the_context_current_once(gemm, monkeypatch):
+    a, out = aligned_copy(normal(16, 16)), aligned_copy(normal(16, 16))
+    call, threads = partial(gemm, Tensor(a), Tensor(a), out=Tensor(out)), []
+    call()
+    monkeypatch.setattr(Simulator, "make_current", lambda _: threads.append(threading.current_thread().name))
+    thread = threading.Thread(target=lambda: (call(), call()), name="other")
+    thread.start()
+    thread.join()
+    call()
+    assert threads == ["other"]
 
 
 def test_a_workspace_serves_one_stream_and_never_a_graph(torch, tally):

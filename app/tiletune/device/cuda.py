@@ -1,6 +1,7 @@
 """NVIDIA GPUs, through the driver API and the primary context, which PyTorch also uses."""
 
 import ctypes
+from collections.abc import Callable
 from ctypes import POINTER, c_int, c_uint, c_uint32, c_uint64, c_void_p
 from functools import cache
 from typing import Any
@@ -8,7 +9,7 @@ from typing import Any
 from tiletune.architectures import architectures, find_gpu
 from tiletune.device.base import Enqueue, ctypes_argument, xyz
 from tiletune.device.driver import Driver
-from tiletune.device.gpu import Gpu
+from tiletune.device.gpu import Gpu, for_each_stream
 from tiletune.errors import DeviceError
 from tiletune.model.hardware import DeviceInfo
 from tiletune.model.launch import Launch, TensorMap
@@ -158,15 +159,12 @@ class CudaGpu(Gpu):
         if x * y * z > _PORTABLE_CLUSTER_BLOCKS:
             self.driver.function_set(function, NON_PORTABLE_CLUSTER_SIZE_ALLOWED, 1)
         cluster = ctypes.pointer(LaunchAttribute(CLUSTER_DIMENSION, 0, (x, y, z)))
-        start, grid, block = self.driver.launch_extended, xyz(launch.grid), xyz(launch.block)
-        configs: dict[int, Any] = {}
 
-        def enqueue(stream: int) -> None:
-            if stream not in configs:
-                configs[stream] = ctypes.pointer(LaunchConfig(grid, block, launch.shared_bytes, stream, cluster, 1))
-            start(configs[stream], function, pointers, None)
+        def prepare(stream: int) -> Callable[[], None]:
+            config = LaunchConfig(xyz(launch.grid), xyz(launch.block), launch.shared_bytes, stream, cluster, 1)
+            return self.driver.prepared("launch_extended", ctypes.pointer(config), function, pointers, None)
 
-        return enqueue
+        return for_each_stream(prepare)
 
     def _encode(self, request: TensorMap) -> Any:
         tensor, rank = request.tensor, len(request.box)

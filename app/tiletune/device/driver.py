@@ -67,17 +67,34 @@ class Driver:
     def __getattr__(self, call: str) -> Callable[..., None]:
         if call not in self._signatures:
             raise AttributeError(call)
-        symbol = self._names[call]
-        try:
-            function = ctypes.CFUNCTYPE(c_int, *self._signatures[call])((symbol, self._library))
-        except AttributeError:
-            raise DeviceError(f"The GPU's runtime is too old: it has no {symbol}. Update it.") from None
+        function = self._function(call)
+        function.argtypes = self._signatures[call]
 
         def checked(*arguments: Any) -> None:
             if status := function(*arguments):
-                raise DriverError(symbol, status, self._status_name(status))
+                raise self._error(call, status)
 
         setattr(self, call, checked)
+        return checked
+
+    def _function(self, call: str) -> Any:
+        try:
+            return self._library[self._names[call]]
+        except AttributeError:
+            raise DeviceError(f"The GPU's runtime is too old: it has no {self._names[call]}. Update it.") from None
+
+    def _error(self, call: str, status: int) -> DriverError:
+        return DriverError(self._names[call], status, self._status_name(status))
+
+    def prepared(self, call: str, *arguments: Any) -> Callable[[], None]:
+        """The call with its arguments converted once: converting takes nearly as long as a launch does."""
+        function = self._function(call)
+        converted = [kind.from_param(value) for kind, value in zip(self._signatures[call], arguments, strict=True)]
+
+        def checked() -> None:
+            if status := function(*converted):
+                raise self._error(call, status)
+
         return checked
 
     def get(self, call: str, *arguments: Any) -> int:

@@ -19,6 +19,17 @@ STREAM_NON_BLOCKING = 1
 CAPTURE_THREAD_LOCAL = 1
 
 
+def for_each_stream(prepare: Callable[[int], Callable[[], None]]) -> Enqueue:
+    prepared: dict[int, Callable[[], None]] = {}
+
+    def enqueue(stream: int) -> None:
+        if stream not in prepared:
+            prepared[stream] = prepare(stream)
+        prepared[stream]()
+
+    return enqueue
+
+
 class Gpu(ABC):
     """A subclass for each runtime selects the device, and adds what only that runtime has."""
 
@@ -38,8 +49,8 @@ class Gpu(ABC):
     def launcher(self, function: int, launch: Launch, pointers: Any) -> Enqueue:
         if xyz(launch.cluster) != (1, 1, 1):
             raise DeviceError(f"{self.info.name} has no clusters of blocks.")
-        start, geometry = self.driver.launch, (function, *xyz(launch.grid), *xyz(launch.block), launch.shared_bytes)
-        return lambda stream: start(*geometry, stream, pointers, None)
+        geometry = function, *xyz(launch.grid), *xyz(launch.block), launch.shared_bytes
+        return for_each_stream(lambda stream: self.driver.prepared("launch", *geometry, stream, pointers, None))
 
     def allocate(self, nbytes: int) -> int:
         return self.driver.get("allocate", max(nbytes, 1))

@@ -4,9 +4,9 @@ All memory comes from PyTorch's allocator, so that under graph capture it belong
 """
 
 import threading
-from collections.abc import Mapping, Sequence
+from collections.abc import Hashable, Mapping, Sequence
 from functools import cache, lru_cache
-from typing import Any
+from typing import Any, NamedTuple
 
 from tiletune.device.base import Enqueue
 from tiletune.device.discovery import find_device
@@ -23,12 +23,28 @@ _PREPARED = 4096
 _Form = tuple[Any, Any, Any, Any, int]
 
 
+class _Call(NamedTuple):
+    """`launches` is None where some of the addresses are still to be allocated."""
+
+    plan: Plan
+    addresses: tuple[int, ...]
+    place: Any
+    launches: list[Enqueue] | None
+
+
+class _Thread(threading.local):
+    """A thread that PyTorch has not launched from has no context, so each makes ours current at its own first call."""
+
+    def __init__(self) -> None:
+        self.calls: dict[Hashable, _Call] = {}
+
+
 @cache
 def _gpu(device_id: str) -> DeviceInfo:
     return find_device(device_id)
 
 
-def _described(given: Sequence[Any]) -> tuple[list[int], tuple[_Form, ...]]:
+def _described(given: Sequence[Any]) -> tuple[tuple[int, ...], tuple[_Form, ...]]:
     try:
         addresses = [tensor.data_ptr() for tensor in given]
         forms = [
@@ -41,7 +57,7 @@ def _described(given: Sequence[Any]) -> tuple[list[int], tuple[_Form, ...]]:
         raise InputError(f"The arguments must all be numpy arrays, or all strided GPU tensors, not: {kinds}.") from None
     if not on_gpu:
         raise InputError(f"A tensor is on {given[0].device}. Move it to the GPU, or pass numpy arrays.")
-    return addresses, tuple(forms)
+    return tuple(addresses), tuple(forms)
 
 
 class TensorCalls:
@@ -58,6 +74,8 @@ class TensorCalls:
         self._stream = getattr(torch._C, "_cuda_getCurrentRawStream", None) or (
             lambda index: torch.cuda.current_stream(index).cuda_stream
         )
+        self._current_device = getattr(torch._C, "_cuda_getDevice", torch.cuda.current_device)
+        self._thread = _Thread()
         self._plan = lru_cache(_PLANS)(self._new_plan)
         self._prepared = lru_cache(_PREPARED)(Plan.prepare)
         self._workspaces: dict[tuple[int, int], tuple[Workspace, Any, Any]] = {}
@@ -84,32 +102,49 @@ class TensorCalls:
             return self._plan(forms, len(inputs), hashable_options(options))
 
     def __call__(self, inputs: Sequence[Any], out: Any, options: Mapping[str, Any]) -> Any:
-        torch = self._torch
         given = inputs if out is None else (*inputs, *out) if isinstance(out, tuple) else (*inputs, out)
-        addresses, forms = _described(given)
-        place = forms[0][3]
-        if place.index != torch.cuda.current_device():
-            # Making our context current changes PyTorch's device, and this puts it back.
-            with torch.cuda.device(place.index):
-                return self(inputs, out, options)
-        plan = self._plan(forms, len(inputs), hashable_options(options) if options else ())
-        if len(given) == len(inputs):
-            results = [
-                torch.empty_strided(r.shape, r.strides, dtype=self._dtypes[r.dtype], device=place) for r in plan.results
-            ]
-            addresses += [result.data_ptr() for result in results]
-            out = results[0] if len(results) == 1 else tuple(results)
-        # A thread that PyTorch has not yet launched from has no context.
-        plan.runtime.device.make_current()
+        # Each step here counts towards a budget of microseconds, so whatever is amiss is left to the slow path.
+        try:
+            seen = [(t.data_ptr(), t.shape, t.stride(), t.dtype, t.get_device()) for t in given]
+            key = given[0].is_cuda and (self._current_device(), len(inputs), *seen, *options.items())
+            call = self._thread.calls.get(key)
+        except (AttributeError, RuntimeError, TypeError):
+            key = call = None
+        if call is None:
+            addresses, forms = _described(given)
+            place = forms[0][3]
+            if place.index != self._current_device():
+                # Making our context current changes PyTorch's device, and this puts it back.
+                with self._torch.cuda.device(place.index):
+                    return self(inputs, out, options)
+            plan = self._plan(forms, len(inputs), hashable_options(options))
+            call = self._remember(key, _Call(plan, addresses, place, None), len(given) > len(inputs))
+        plan, addresses, place, launches = call
         stream = self._stream(place.index)
-        if plan.workspace.scratch_bytes or plan.workspace.counter_bytes:
-            self._start_with_workspace(plan, addresses, place, stream)
-        else:
-            for enqueue in self._prepared(plan, tuple(addresses)):
-                enqueue(stream)
+        if launches is None:
+            if len(given) == len(inputs):
+                empty, dtypes = self._torch.empty_strided, self._dtypes
+                results = [empty(r.shape, r.strides, dtype=dtypes[r.dtype], device=place) for r in plan.results]
+                addresses = *addresses, *[result.data_ptr() for result in results]
+                out = results[0] if len(results) == 1 else tuple(results)
+            if plan.workspace.scratch_bytes or plan.workspace.counter_bytes:
+                self._start_with_workspace(plan, addresses, place, stream)
+                return out
+            launches = self._prepared(plan, addresses)
+        for enqueue in launches:
+            enqueue(stream)
         return out
 
-    def _start_with_workspace(self, plan: Plan, addresses: list[int], place: Any, stream: int) -> None:
+    def _remember(self, key: Hashable, call: _Call, has_out: bool) -> _Call:
+        call.plan.runtime.device.make_current()
+        if has_out and not (call.plan.workspace.scratch_bytes or call.plan.workspace.counter_bytes):
+            call = call._replace(launches=self._prepared(call.plan, call.addresses))
+        if len(self._thread.calls) >= _PREPARED:
+            self._thread.calls.clear()
+        self._thread.calls[key] = call
+        return call
+
+    def _start_with_workspace(self, plan: Plan, addresses: tuple[int, ...], place: Any, stream: int) -> None:
         # Two threads on one stream share its workspace, so their launches must not interleave.
         with self._workspace_lock:
             if self._torch.cuda.is_current_stream_capturing():
