@@ -1,5 +1,6 @@
 """The two toolchains that use clang: for AMD GPUs, and for the simulator."""
 
+import os
 import shlex
 from dataclasses import replace
 
@@ -12,7 +13,7 @@ from tiletune.build import clang, host
 from tiletune.build.amd import AmdClang
 from tiletune.build.host import HostClang
 from tiletune.device.simulator import Simulator, describe
-from tiletune.errors import BuildError
+from tiletune.errors import BuildError, StorageError
 from tiletune.model.launch import Source
 
 GFX942 = find_arch("gfx942")
@@ -117,3 +118,13 @@ def test_16_bit_conversions_are_right_on_any_cpu(monkeypatch, source, level):
         program.run("go", x, narrow, halved, grid=(x.size // 64,))
         np.testing.assert_array_equal(narrow, x.astype(np.float16))
         np.testing.assert_array_equal(halved, x.astype(np.float16) / np.float16(2))
+
+
+def test_ctrl_c_a_kill_and_a_full_disk_are_not_the_fault_of_the_source(source, tmp_path):
+    def run(script):
+        return clang.run(source(""), tmp_path, "sh", "-c", script)
+
+    assert int(run("cut -d ' ' -f 5 /proc/$$/stat >&2")) != os.getpgrp()
+    assert run("[ -e again ] || { touch again; kill -9 $$; }; echo done >&2") == "done\n"
+    with pytest.raises(StorageError, match="No space left"):
+        run("LC_ALL=C cat /proc/self/stat >/dev/full")

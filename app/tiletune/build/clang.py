@@ -1,22 +1,26 @@
 """Finding and running clang and lld: ROCm's, or those inside the ziglang package."""
 
+import errno
 import importlib.metadata
 import importlib.util
 import os
+import signal
 import subprocess
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
 from subprocess import DEVNULL, PIPE
 
 from tiletune.build import toolchain
 from tiletune.build.in_flight import compiler_process
-from tiletune.errors import BuildError
+from tiletune.errors import BuildError, StorageError
 from tiletune.model.launch import Source
 
 # These would add to the headers or options behind the back of the cache's key.
 _IGNORED_VARIABLES = ("CPATH", "C_INCLUDE_PATH", "CPLUS_INCLUDE_PATH", "CCC_OVERRIDE_OPTIONS")
+_KILLED = (-signal.SIGKILL, -signal.SIGTERM)
+_NO_ROOM = tuple(map(os.strerror, (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)))
 
 
 @dataclass(frozen=True)
@@ -31,10 +35,10 @@ class Clang:
 
 def _execute(command: Sequence[str | Path], folder: Path | None = None) -> subprocess.CompletedProcess[str]:
     environment = {name: value for name, value in os.environ.items() if name not in _IGNORED_VARIABLES}
+    # A group of its own keeps Ctrl-C from the compiler, whose death would be stored as a failed build.
+    start = partial(subprocess.Popen, command, cwd=folder, env=environment, process_group=0, restore_signals=False)
     with compiler_process(
-        lambda: subprocess.Popen(
-            command, cwd=folder, env=environment, stdin=DEVNULL, stdout=PIPE, stderr=PIPE, text=True, errors="replace"
-        )
+        lambda: start(stdin=DEVNULL, stdout=PIPE, stderr=PIPE, text=True, errors="replace")
     ) as process:
         output, errors = process.communicate(timeout=toolchain.COMPILE_LIMIT_S)
         return subprocess.CompletedProcess(command, process.returncode, output, errors)
@@ -44,11 +48,16 @@ def run(source: Source, folder: Path, *command: str | Path) -> str:
     """Runs one step of building `source`, in `folder`, and returns its warnings."""
     try:
         result = _execute(command, folder)
+        if result.returncode in _KILLED:
+            # That says nothing about the source: the machine may have been short of memory.
+            result = _execute(command, folder)
     except OSError as error:
         raise BuildError(f"Could not run {command[0]}: {error.strerror}.") from error
     except subprocess.TimeoutExpired:
         raise toolchain.overdue(source) from None
     if result.returncode != 0:
+        if reason := next((reason for reason in _NO_ROOM if reason in result.stderr), None):
+            raise StorageError(f"The compiler could not write in {folder.parent}: {reason}.", result.stderr)
         raise toolchain.failure(source, result.stderr or f"error: {command[0]} ended with status {result.returncode}")
     return result.stderr
 

@@ -1,6 +1,7 @@
 """The files that a source reads, and a hash of their content."""
 
 import hashlib
+import itertools
 import os
 import re
 from collections.abc import Sequence
@@ -14,10 +15,12 @@ _HEADER_SUFFIXES = (".h", ".hpp", ".hip", ".cuh", ".inc", ".inl")
 
 
 def _candidates(name: bytes, including: Path, search: Sequence[Path]) -> list[Path]:
-    """Every file that a name could mean. A macro in its place could mean any header under the including file's."""
+    """The files that a name could mean. A macro in its place could mean any header under the including file's."""
     if not name:
         return sorted(path for path in including.parent.rglob("*") if path.suffix in _HEADER_SUFFIXES)
-    return [folder / os.fsdecode(name) for folder in dict.fromkeys((including.parent, *search))]
+    beside, *on_path = (folder / os.fsdecode(name) for folder in (including.parent, *search))
+    # A later folder's file of that name is never read. On a remote machine, it is the one that ours replaces.
+    return [beside, *itertools.islice(filter(os.path.isfile, on_path), 1)]
 
 
 def read_closure(roots: Sequence[Path], search: Sequence[Path]) -> dict[Path, bytes]:
