@@ -14,7 +14,7 @@ _PEAK_SCORE = 400.0
 
 def attention(problem: FmhaProblem, q: Array, k: Array, v: Array, scale: float | None = None) -> Expected:
     """The output, with the size of each of its rows as the error scale. A row that sees no key is zeros."""
-    scale = np.float32(1 / math.sqrt(problem.hdim_q) if scale is None else scale)
+    factor = np.float32(1 / math.sqrt(problem.hdim_q) if scale is None else scale)
     out = np.zeros((*q.shape[:3], problem.hdim_v), np.float32)
     size = np.zeros((*q.shape[:3], 1), np.float32)
     v_square = np.einsum("bhkd,bhkd->bhk", v, v) / np.float32(problem.hdim_v)
@@ -28,7 +28,7 @@ def attention(problem: FmhaProblem, q: Array, k: Array, v: Array, scale: float |
         edge = min(first + problem.diagonal + 1, keys)
         scores[:, edge:][np.arange(edge, keys) > np.arange(first, stop)[:, None] + problem.diagonal] = -np.inf
         scores -= scores.max(axis=1, keepdims=True)
-        scores *= scale
+        scores *= factor
         # Weights below e^-40 change nothing in float32, and as denormals they would be very slow.
         weights = np.exp(np.maximum(scores, -40, out=scores), out=scores)
         total = weights.sum(axis=1, keepdims=True)

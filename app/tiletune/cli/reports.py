@@ -26,8 +26,9 @@ class StudyReport:
         self._outcome = outcome
         self._catalog = catalog
         places = {demand.problem: place for place, demand in enumerate(study.workload)}
-        given = (*study.plan.configs, *study.plan.registries) if isinstance(study.plan, Run) else ()
-        turns = {series.name: turn for turn, series in enumerate(given)}
+        run = study.plan if isinstance(study.plan, Run) else Run()
+        names = [config.name for config in run.configs] + [registry.name for registry in run.registries]
+        turns = {name: turn for turn, name in enumerate(names)}
         self._results = sorted(outcome.measurements, key=lambda m: (places.get(m.problem, 0), turns.get(m.series, 0)))
         self._winners = winners(self._results)
         self._problems = problem_labels(catalog, study.operator, (m.problem for m in self._results))

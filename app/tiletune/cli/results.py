@@ -149,7 +149,7 @@ def compare(
 
     catalog = Catalog.load()
     result = comparison.compare(_side(old, catalog), _side(new, catalog), threshold / 100)
-    rows = [(row, *(side.time_us if side else None for side in (row.old, row.new))) for row in result.problems]
+    rows = [(r, r.old.time_us if r.old else None, r.new.time_us if r.new else None) for r in result.problems]
     simulated = [
         any(m and m.device.simulated for m in side)
         for side in ([r.old for r in result.problems], [r.new for r in result.problems])

@@ -34,7 +34,8 @@ class DType:
         # Imported late, because it takes longer than all the rest of Tiletune.
         import ml_dtypes
 
-        return np.dtype(ml_dtypes.bfloat16)
+        bfloat16: type[np.generic] = ml_dtypes.bfloat16
+        return np.dtype(bfloat16)
 
     @property
     def floating(self) -> bool:

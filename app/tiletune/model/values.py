@@ -161,7 +161,7 @@ class Key(Field[T]):
     """A key of a problem. `compiled` puts it in the signature; left out, it takes the value of the key it `follows`."""
 
     def __init__(self, default: T, help: str, *, compiled: bool = False, follows: str = "", **limits: Any) -> None:
-        super().__init__(default, help, **limits)
+        Field.__init__(self, default, help, **limits)
         self.compiled = compiled
         self.follows = follows
 
@@ -178,7 +178,7 @@ class Lever(Field[T]):
         when: Mapping[str, Sequence[Scalar]] | None = None,
         **limits: Any,
     ) -> None:
-        super().__init__(default, help, **limits)
+        Field.__init__(self, default, help, **limits)
         self.group = group
         self.when = when or {}
 

@@ -1,12 +1,12 @@
 """The hopper pipeline's levers, and the sizes that follow from them. hip/hopper/plan.h does the same sums."""
 
-from tiletune.sdk import Lever, ceil_div
+from tiletune.sdk import Lever, Scalar, ceil_div
 from tiletune_gemm.levers import HOPPER, CommonLevers
 
 PANEL = 64
 MAX_STAGES = 16
 _ONLY = {"pipeline": HOPPER}
-_UNSPLIT = {"pipeline": HOPPER, "split_k": (1,)}
+_UNSPLIT: dict[str, tuple[Scalar, ...]] = {"pipeline": HOPPER, "split_k": (1,)}
 
 
 class HopperLevers(CommonLevers):

@@ -82,10 +82,8 @@ def paste(bench: Workbench, text: str) -> None:
 def as_cells(workload: Workload) -> str:
     """Rows as a spreadsheet takes them from the clipboard."""
     keys = list(workload[0].problem)
-    rows: list[list[object]] = [
-        [*keys, "count"],
-        *([*(each.problem[key] for key in keys), each.count] for each in workload),
-    ]
+    rows: list[list[object]] = [[*keys, "count"]]
+    rows += [[*(each.problem[key] for key in keys), each.count] for each in workload]
     return "".join("\t".join(map(str, cells)) + "\n" for cells in rows)
 
 

@@ -87,7 +87,7 @@ class Surrogate:
         return exponent
 
     def _noise(self, count: int) -> Matrix:
-        return np.eye(count) * (np.exp(self._parameters[-1]) + 1e-4)
+        return np.eye(count) * float(np.exp(self._parameters[-1]) + 1e-4)
 
     def fit(self, vectors: Matrix, scores: Matrix) -> None:
         """Moves the weights up the marginal likelihood, by sign steps that shrink when they overshoot."""
