@@ -108,6 +108,17 @@ def test_the_reported_time_comes_from_the_finalists_round(store):
     assert winner.measurement.baseline
 
 
+@pytest.mark.parametrize(("screened_us", "finalist"), [(105, True), (110, False)])
+def test_the_default_is_a_finalist_if_it_comes_close_however_many_are_closer(store, screened_us, finalist):
+    default = {"x": 1, "y": 1}
+
+    def script(job, config):
+        return 100 if config != default else screened_us if job.brief else 90
+
+    outcome = conduct(toy_study(Tune(budget=20)), store, ScriptedBench(script))
+    assert (default in [m.config for m in outcome.measurements if m.final]) == finalist
+
+
 def test_when_every_finalist_fails_the_next_ones_get_a_round(store):
     def script(job, config):
         return "crashed" if not job.brief and bowl(job, config) < 72 else bowl(job, config)

@@ -232,7 +232,15 @@ class TuneTask(Task):
             return []
         times = [measurement.time_us or 0 for measurement in ranked]
         count = max(_FEWEST_FINALISTS, sum(time_us <= times[0] * _CLOSE for time_us in times))
-        return [m.config for m in ranked[: _SIMULATOR_FINALISTS if self.setting.device.simulated else count]]
+        if self.setting.device.simulated:
+            return [m.config for m in ranked[:_SIMULATOR_FINALISTS]]
+        return list(dict.fromkeys([*(m.config for m in ranked[:count]), *self._close_hints(times[0] * _CLOSE)]))
+
+    def _close_hints(self, limit_us: float) -> list[Values]:
+        """Among dozens of near-equal configs, screening's best are the luckiest. These have a record to go by."""
+        tried = (self._results[config].measurement for config in self._hints()[:2] if config in self._results)
+        close = (m.config for m in tried if m.time_us and m.time_us <= limit_us and not m.final)
+        return [config for config in close if not self._experience.is_wrong(self._signature, config)]
 
 
 def check_plan(plan: Tune, known_strategies: Sequence[str]) -> None:
