@@ -79,6 +79,16 @@ __device__ __forceinline__ void consume(const TensorMap& c, const Arguments& p, 
     const int steps = k_bound(p, 1) - k_bound(p, 0);
     for (int patch = blockIdx.x / kCluster; patch < p.patches; patch += gridDim.x / kCluster) {
         const Tile tile = tile_of(p, patch);
+        // On this card power is time, so a warpgroup whose rows are all another tile's only lets the stages pass.
+        if (SPLIT_K == 1 && CONSUMERS > 1 && tile.row + (warp / 4 + 1) * kBands * 64 <= tile.own_row) {
+#pragma unroll 1
+            for (int step = 0; step < steps; ++step, ring.advance()) {
+                ring.await_full();
+                __syncwarp();
+                release(ring.empty());
+            }
+            continue;
+        }
         Barrier in_use{};
 #pragma unroll 1
         for (int step = 0; step < steps; ++step, ring.advance()) {

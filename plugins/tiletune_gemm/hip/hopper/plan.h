@@ -56,6 +56,8 @@ struct Arguments {
 
 struct Tile {
     int batch, row, column;
+    // Where the tile would start had it not moved back. Rows before it are its neighbour's too.
+    int own_row;
 };
 
 // Blocks that run together work down a strip's columns, so that L2 holds what they share. Odd strips run backwards,
@@ -66,8 +68,9 @@ __device__ __forceinline__ Tile tile_of(const Arguments& p, int patch) {
     int column = p.strip_rows.unless(strip >= p.whole_strips, p.last_strip_rows).take(patch);
     if (strip % 2) column = p.patches_n - 1 - column;
     const int row = strip * p.strip_rows.value + patch, rank = blockIdx.x % kSharers;
-    return {batch, min((row * CLUSTER_M + rank % CLUSTER_M) * TILE_M, p.last_row),
-            min((column * CLUSTER_N + rank / CLUSTER_M) * TILE_N, p.last_column)};
+    const int own_row = (row * CLUSTER_M + rank % CLUSTER_M) * TILE_M;
+    const int own_column = (column * CLUSTER_N + rank / CLUSTER_M) * TILE_N;
+    return {batch, min(own_row, p.last_row), min(own_column, p.last_column), own_row};
 }
 
 // Where this block's part of K starts (0) or ends (1), in steps.
