@@ -2,8 +2,9 @@
 
     python tests/benchmarks/record_window.py OUTDIR [--suite NAME] [--tries N] [--seconds S]
 
-OUTDIR gets the pictures, and recorded-study.json.gz in the form that resources/ ships. With no display, set
-QT_QPA_PLATFORM=offscreen. The window's settings and store are temporary ones.
+OUTDIR gets the pictures, and recorded-study.json.gz in the form that resources/ ships. during.png is the last one
+taken while the study ran. With no display, set QT_QPA_PLATFORM=offscreen; QT_SCALE_FACTOR=2 doubles the pixels. The
+window's settings and store are temporary ones.
 """
 
 import argparse
@@ -32,23 +33,32 @@ def tune(driver, options):
     driver.choose(window.toolbar.operator, "GEMM")
     driver.settle()
     driver.pick(window.workload.suites, options.suite or ("quick" if simulated else "squares"))
+    driver.settle()
+    driver.click_row(window.workload.table, max(len(driver.bench.workload) - 2, 0))
     driver.choose(window.toolbar.budget, f"{options.tries or (4 if simulated else 64)} tries")
     if not simulated:
         driver.click(window.toolbar.baseline)
     driver.settle()
     driver.click(window.toolbar.tune)
-    deadline = time.monotonic() + options.seconds
-    for share in 30, 55, 80, 101:
+    deadline, pictures = time.monotonic() + options.seconds, {}
+    for share in 40, 60, 75, 88, 101:
 
         def reached(share=share):
             return 100 * session.progress.done >= share * max(session.progress.total, 1)
 
         driver.wait(lambda: reached() or not session.running or time.monotonic() > deadline, options.seconds + 60)
-        if session.running and reached():
-            driver.photograph(options.outdir / f"during-{share}.png")
+        for panel in window.plots, window.results:
+            panel.refresh()
+        driver.pump()
+        if session.running and reached() and window.plots.has_plot:
+            window.toolbar.setFocus()
+            picture = window.grab()
+            pictures |= {f"during-{share}.png": picture, "during.png": picture}
     if session.running:
         driver.click(window.toolbar.stop)
     driver.settle()
+    for name, picture in pictures.items():
+        picture.save(str(options.outdir / name))
     return [event for event in heard if isinstance(event, Measurement)]
 
 
@@ -72,7 +82,7 @@ def main():
     parser.add_argument("--seconds", type=float, default=60, help="press Stop after this long")
     options = parser.parse_args()
     options.outdir.mkdir(parents=True, exist_ok=True)
-    driver = Driver((1440, 860))
+    driver = Driver((1500, 900))
     keep_responsive(driver.window)
     try:
         driver.menu("View", "Light theme")

@@ -41,7 +41,7 @@ class Driver:
     def resize(self, width, height):
         self.window.resize(width, height)
         self.pump()
-        self.window.reset_layout()
+        self.window.arrangement.reset()
 
     def pump(self):
         QApplication.processEvents()

@@ -175,7 +175,7 @@ def test_layout_and_work_come_back(ui, open_window):
     ui.pick(window.registries.new, "Preset latency")
     ui.menu("View", "Dark theme")
     ui.resize(780, 640)
-    window.findChild(type(window._splitters["setup"]), "setup").setSizes([300, 260])
+    window.arrangement.splitters["setup"].setSizes([300, 260])
     setup, height = ui.bench.setup, window.workload.height()
     ui.close()
     again = open_window(size=None)
@@ -226,3 +226,17 @@ def test_plugins_are_listed_with_errors_and_switches(open_window):
     states = {row["Plugin"]: row["State"] for row in ui.rows(dialog.table)}
     assert (states["fmha"], states["gemm"], states["slip"]) == ("off", "on", "failed")
     assert ui.window.toolbar.operator.findData("fmha") == -1
+
+
+def test_a_space_is_exported_as_a_ck_sweep_and_read_back(ui, tmp_path):
+    ui.bench.set_axes({"pipeline": ("compv3",), "tile_m": (64, 128), "tile_n": (64, 128)})
+    ui.menu("File", "Export the space")
+    ui.choose(ui.dialog().format, "ck-sweep")
+    ui.settle()
+    assert ui.dialog().summary.text().startswith("4 combinations")
+    ui.answer("Save…")
+    ui.give_path(tmp_path / "sweep.json")
+    assert ui.window.property("folder") == str(tmp_path)
+    drop(ui, tmp_path / "sweep.json")
+    assert ui.window.toolbar.space.currentText() == "sweep.json"
+    assert ui.bench.draft.file_space.grids[0].axes["tile_m"] == (64, 128)

@@ -79,7 +79,7 @@ def test_share_of_peak_is_counted_against_a_chosen_share(shown):
     assert "1 of 2 problems reach 50%" in summary.page.toPlainText()
 
 
-def test_a_row_shows_its_samples_resources_and_assembly(shown):
+def test_a_row_shows_its_samples_resources_and_assembly(shown, tmp_path):
     ui, details = shown, shown.window.details
     ui.click_row(ui.window.results.table, 1)
     ui.settle()
@@ -92,6 +92,11 @@ def test_a_row_shows_its_samples_resources_and_assembly(shown):
     assert "Occupancy" in details.resources.toPlainText()
     ui.tab(details.tabs, "Assembly")
     assert "v_mfma" in details.assembly.toPlainText()
+    ui.type(details.finder, "v_mfma")
+    assert details.assembly.textCursor().selectedText() == "v_mfma"
+    ui.click(details.save)
+    ui.give_path(tmp_path / "listing")
+    assert "s_endpgm" in (tmp_path / "listing.s").read_text()
     ui.context_menu(ui.window.results.table, "Add to registry", "A new registry")
     ui.settle()
     assert [entry.config["tile_m"] for entry in ui.bench.registry.kernels] == [128]
@@ -157,3 +162,66 @@ def test_the_recorded_study_is_labelled_and_explored_with_no_gpu(ui):
     ui.double_click(window.plots.view.viewport(), window.plots.view.position_of(results.best()[-1]))
     ui.settle()
     assert "gfx942 lacks the instructions for hopper" in window.kernel.editor.fault.message.text()
+
+
+def test_points_are_labelled_and_a_click_on_the_legend_hides_a_series(shown):
+    ui, view = shown, shown.window.plots.view
+    assert view.chart.traces[-1].labels == ["44.7", "71.6"]
+    for left in ["other configs", "best"], ["other configs", "Vendor", "best"]:
+        ui.click(view.viewport(), view.legend_position("Vendor"))
+        assert [trace.name for trace in view.chart.traces] == left
+
+
+def test_a_card_is_enlarged_and_the_layout_comes_back(shown):
+    ui, window = shown, shown.window
+    ui.click_row(window.results.table, 0)
+    ui.settle()
+    assert window.details.title.text() == "512x512x512 · compv4 32x64x32"
+    before = window.plots.size(), window.details.size()
+    ui.click(window.plots.enlarge)
+    assert not (window.kernel.isVisible() or window.results.isVisible())
+    ui.show("Results")
+    assert (window.plots.size(), window.details.size()) == before
+    ui.click(window.details.enlarge)
+    assert window.results.isVisible() and not window.plots.isVisible()
+    ui.click(window.details.dismiss)
+    assert (window.plots.size(), ui.session.selection) == (before[0], ())
+    assert not window.details.isVisible()
+
+
+def test_the_speed_stays_in_sight_beside_the_details(ui):
+    ui.click(ui.window.plots.recorded)
+    ui.settle()
+    table = ui.window.results.table
+    ui.click_row(table, 0)
+    ui.settle()
+    speed = table.cells.keys.index("tflops")
+    assert table.columnViewportPosition(speed) + table.columnWidth(speed) <= table.viewport().width()
+
+
+def test_an_h100_registry_is_explored_with_no_gpu_and_another_operator_chosen(ui):
+    window, panel = ui.window, ui.window.registries
+    ui.click(window.plots.recorded)
+    ui.settle()
+    ui.click(window.results.keep)
+    ui.choose(window.toolbar.operator, "FMHA")
+    ui.settle()
+    ui.tab(panel.pages, "Routes")
+    rows = ui.rows(panel.routes.table)
+    assert [row["Basis"] for row in rows] == ["measured"] * len(ui.session.results.problems)
+    assert "Goes to, on sm_90a" in rows[0]
+    ui.pick(panel.more, "Shrink…")
+    ui.settle()
+    assert [each.isEnabled() for each in ui.dialog().buttons.values()] == [True, False, True]
+    ui.answer("Cancel")
+    ui.pick(panel.new, "Shipped h100-fmha")
+    ui.settle()
+    assert ui.bench.registry.name == "h100-fmha"
+    assert ui.bench.registry.routes
+
+
+def test_the_recorded_study_comes_back_at_the_next_start(ui, open_window):
+    ui.click(ui.window.plots.recorded)
+    ui.settle()
+    ui.close()
+    assert "H100" in caption(open_window().session.results)

@@ -10,10 +10,13 @@ from tests.gui.synthetic import measured, stream
 from tiletune.errors import InputError
 from tiletune.gui.state import charts, workloads
 from tiletune.gui.state.listing import Listing
+from tiletune.gui.state.names import ConfigNames
 from tiletune.gui.state.results import Results
 from tiletune.gui.state.settings import Settings, SettingsFiles
 from tiletune.gui.state.setup import Setup
 from tiletune.model.registry import Registry
+from tiletune.model.study import NamedConfig, Run, Study, Tune
+from tiletune.model.values import Values
 from tiletune.tuning.ranking import winners
 
 
@@ -87,3 +90,30 @@ def test_two_windows_lose_no_registry():
     for files, name in (first, "a/b"), (second, "a b"):
         files.save(Settings(setup=Setup(registries=(Registry(name=name),))), 1)
     assert {registry.name for registry in SettingsFiles().load(pytest.fail).setup.registries} == {"a/b", "a b"}
+
+
+def test_a_name_adds_the_hidden_levers_that_vary_and_are_off_their_default(gemm):
+    usual = Values(pipeline="compv4", tile_m=64, tile_n=64, tile_k=32, split_k=1, wave_m=2, wave_n=4, pad_k=True)
+    configs = [usual, usual.replace(tile_m=128), usual.replace(wave_m=1), usual.replace(pad_k=False)]
+    names = ConfigNames(gemm, configs)
+    assert list(map(names, configs)) == [
+        "compv4 64x64x32",
+        "compv4 128x64x32",
+        "compv4 64x64x32 wave_m=1",
+        "compv4 64x64x32 pad_k=false",
+    ]
+
+
+def test_colours_follow_the_plan_and_not_the_order_of_arrival(gemm):
+    plan = Run(configs=(NamedConfig("first", Values()), NamedConfig("second", Values())))
+    results = Results(gemm, study=Study(operator="gemm", workload=(), plan=plan))
+    results.extend(measured(gemm, 256, {}, 5, series=name) for name in ("second", "first"))
+    traces = charts.per_shape(results, "tflops", log=False).traces
+    assert [(trace.name, trace.shade) for trace in traces] == [("first", 0), ("second", 1)]
+
+
+def test_a_leader_is_marked_brief_until_the_finalists_round(gemm):
+    results = Results(gemm, study=Study(operator="gemm", workload=(), plan=Tune()))
+    results.extend([measured(gemm, 512, {}, 10, final=True), measured(gemm, 1024, {}, 40)])
+    (best,) = charts.per_shape(results, "time", log=False).traces
+    assert (best.provisional, best.labels) == ([False, True], ["10.0", "40.0 · brief"])

@@ -14,6 +14,7 @@ from PySide6.QtWidgets import QApplication, QTableView
 from tests.gui.driver import CONTROL
 from tests.remote import loopback
 from tiletune.formats.registry_json import registry_from_json
+from tiletune.gui.state import plans
 from tiletune.model.measurement import Method
 from tiletune.remote.hosts import remembered_hosts
 from tiletune.tuning.ranking import winners
@@ -194,3 +195,37 @@ def test_a_remote_machine_is_tested_remembered_and_used(ui, tmp_path, home, monk
     ui.click(ui.window.toolbar.run)
     ui.settle()
     assert {(m.status, m.device.id) for m in ui.session.results.rows} == {("ok", f"{server.address}/sim:gfx942")}
+
+
+def test_shrinking_measures_what_is_missing(ui):
+    panel = ui.window.registries
+    ui.pick(ui.window.kernel.editor.buttons["tile_m"], "64")
+    ui.settle()
+    ui.pick(ui.window.kernel.editor.buttons["tile_m"], "128", tick=True)
+    ui.show("Registries")
+    ui.pick(panel.new, "From the kernel editor")
+    ui.settle()
+    ui.pick(panel.more, "Shrink…")
+    ui.settle()
+    assert "no measured routes" in ui.dialog().refusal.message.text()
+    ui.answer("Measure every kernel")
+    ui.settle()
+    assert len(ui.bench.registry.measurements) == 2 * len(ui.bench.workload)
+    ui.answer("Keep as a new registry")
+    assert (len(ui.bench.registry.kernels), len(ui.bench.registry.routes)) == (1, len(ui.bench.workload))
+
+
+@pytest.mark.parametrize(("verb", "plan"), [("run", plans.run_study), ("tune", plans.tune_study)])
+def test_an_earlier_studys_setup_is_loaded(ui, verb, plan):
+    ui.bench.edit("setup", draft={"workload": ui.bench.workload[:1]}, budget=2, method=Method(rtol=0.01))
+    ui.bench.set_axes({"tile_m": (64, 128)})
+    ui.click(getattr(ui.window.toolbar, verb))
+    ui.settle()
+    for _ in range(2):
+        ui.bench.undo()
+    ui.choose(ui.window.toolbar.operator, "FMHA")
+    ui.show("History")
+    ui.click_row(ui.window.history.table, 0)
+    ui.click(ui.window.history.load)
+    ui.settle()
+    assert plan(ui.bench) == ui.session.results.study

@@ -9,6 +9,7 @@ from PySide6.QtWidgets import QLineEdit
 from tiletune.formats.registry_json import registry_from_json
 from tiletune.gui.dialogs.rules import RuleList
 from tiletune.gui.state.charts import Chart
+from tiletune.gui.widgets.controls import IconButton
 
 
 def new_presets(ui, *names):
@@ -67,7 +68,7 @@ def test_registries_side_by_side(ui):
     ui.tab(window.registries.pages, "Routes")
     timed = [m for m in ui.session.results.rows if m.time_us]
     better = [min((m for m in timed if m.problem == d.problem), key=lambda m: m.time_us) for d in ui.bench.workload]
-    assert [row["Goes to"].split(":")[0] for row in ui.rows(window.registries.routes.table)] == [
+    assert [row["Goes to, on gfx942"].split(":")[0] for row in ui.rows(window.registries.routes.table)] == [
         m.series for m in better
     ]
 
@@ -79,6 +80,13 @@ def test_routing_rule_example(ui):
     assert taken == [(name, "ok") for name in ("latency", "latency", "memory", "memory", "compute (tile_k=32)")]
     assert len({m.config for m in ui.session.results.rows}) == 3
     assert "128 KiB of LDS" in ui.window.notices.message.text()
+    assert ui.window.plots.view.chart.traces[0].labels[2].endswith("· memory")
+
+    ui.pick(ui.window.registries.more, "Routing rules…")
+    lines = ui.dialog().findChild(RuleList).lines
+    ui.click(lines[1][2].findChild(IconButton))
+    ui.answer("Apply")
+    assert [rule.group for rule in ui.bench.registry.rules] == ["memory", "compute (tile_k=32)", "latency"]
 
 
 def test_routing_rule_by_hand(ui):
@@ -95,7 +103,7 @@ def test_routing_rule_by_hand(ui):
     ui.answer("Merge")
     ui.pick(ui.window.workload.suites, "routing")
     ui.tab(panel.pages, "Routes")
-    routes = [row["Goes to"].split(":")[0] for row in ui.rows(panel.routes.table)]
+    routes = [row["Goes to, on gfx942"].split(":")[0] for row in ui.rows(panel.routes.table)]
     assert routes == ["latency", "latency", "memory", "memory", "none"]
 
     ui.type(panel.routes.shape, "8192x8192")

@@ -5,10 +5,10 @@ from functools import partial
 
 from PySide6.QtWidgets import QApplication, QMenu, QWidget
 
-from tiletune.gui.dialogs.export import ask_export
+from tiletune.gui.dialogs.export import ExportDialog, ask_export
 from tiletune.gui.dialogs.options import ask_options
 from tiletune.gui.dialogs.prompts import ask_open, ask_save
-from tiletune.gui.state import examples, files, plans, registries
+from tiletune.gui.state import examples, exports, files, plans, registries
 from tiletune.gui.state.command import command_line
 from tiletune.gui.state.recording import RECORDED
 from tiletune.gui.state.session import Session
@@ -49,6 +49,9 @@ class Commands:
     def export_registry(self) -> None:
         if registry := self._bench.registry:
             ask_export(self._window, self._bench, registry)
+
+    def export_space(self) -> None:
+        ExportDialog(self._window, self._bench, exports.of_space(self._bench))
 
     def export_winners(self) -> None:
         work = partial(registries.from_results, self._session.results.snapshot())

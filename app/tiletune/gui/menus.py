@@ -24,6 +24,7 @@ _THEMES: dict[Theme, str] = {"system": "Follow the desktop", "light": "Light the
 _TIPS = """\
 Click a point to select its row, and Ctrl-click to add a second and compare the two.
 Double-click a point or a row to load its config into the kernel editor.
+Click a name in a legend to hide or show its series.
 The wheel zooms a plot, a drag moves it, and a double click on its background shows everything.
 In a lever's menu, click a value to pick it, or tick boxes to try several.
 Drop a registry, a space or a file of problems anywhere on the window.
@@ -80,6 +81,7 @@ class Menus:
         self._add(
             menu, "&Export the selected registry…", commands.export_registry, "Ctrl+E", lambda: window.bench.registry
         )
+        self._add(menu, "Export the sp&ace…", commands.export_space, when=self._ready)
         for kind in "csv", "json":
             export = partial(commands.export_results, kind)
             self._add(menu, f"Export results as {kind.upper()}…", export, when=self._has_results)
@@ -87,7 +89,7 @@ class Menus:
             export = partial(window.plots.ask_export, kind)
             self._add(menu, f"Export plot as {kind.upper()}…", export, when=lambda: window.plots.has_plot)
         menu.addSeparator()
-        self._add(menu, "&Quit", window.close, "Ctrl+Q; Ctrl+W")
+        self._add(menu, "&Quit", window.close, "Ctrl+Q")
 
     def _edit(self, menu: QMenu) -> None:
         window, bench = self._window, self._window.bench
@@ -112,7 +114,7 @@ class Menus:
             action.setCheckable(True)
             action.setChecked(name == window.theme)
         menu.addSeparator()
-        self._add(menu, "&Reset the layout", window.reset_layout)
+        self._add(menu, "&Reset the layout", window.arrangement.reset)
 
     def _study(self, menu: QMenu) -> None:
         session, commands = self._window.session, self._window.commands

@@ -25,8 +25,10 @@ from tiletune.gui.widgets.controls import (
     tip,
 )
 from tiletune.gui.widgets.tick_menu import TickMenu
+from tiletune.model.study import Tune
 from tiletune.model.values import Field
 from tiletune.remote.hosts import remembered_hosts
+from tiletune.tuning.tune_task import budget_for
 
 _BUDGETS = (4, 8, 16, 32, 64, 128, 256, 1024)
 _OTHER = "<other>"
@@ -96,9 +98,11 @@ class Toolbar(QToolBar):
         self.source.present([("editor", "Kernel editor"), ("registries", ticked), ("both", "Both")], draft.source)
         self.space.present([*plans.spaces(bench).items(), (_OTHER, "From a file…")], draft.space)
         tries = sorted({*_BUDGETS, setup.budget or _BUDGETS[0]})
-        budgets = [("", "Usual budget"), *((str(n), counted(n, "try", "tries")) for n in tries)]
+        usual = budget_for(Tune(seconds=setup.seconds), devices[0])
+        default = f"{usual} tries, as usual" if usual else f"{setup.seconds:g} s each"
+        budgets = [("", default), *((str(n), counted(n, "try", "tries")) for n in tries)]
         chosen = EXHAUSTIVE if draft.exhaustive else str(setup.budget or "")
-        self.budget.present([*budgets, (EXHAUSTIVE, "All"), (_OTHER, "Other…")], chosen)
+        self.budget.present([*budgets, (EXHAUSTIVE, "All configs"), (_OTHER, "Other…")], chosen)
         on_gpu = not all(each.simulated for each in devices)
         self.baseline.setEnabled(on_gpu)
         self.baseline.setChecked(setup.method.baseline and on_gpu)

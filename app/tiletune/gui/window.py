@@ -4,11 +4,12 @@ from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 
-from PySide6.QtCore import QByteArray, Qt, QTimer
-from PySide6.QtGui import QCloseEvent, QDragEnterEvent, QDropEvent, QIcon
-from PySide6.QtWidgets import QMainWindow, QTabWidget, QWidget
+from PySide6.QtCore import QByteArray, QTimer
+from PySide6.QtGui import QCloseEvent, QDragEnterEvent, QDropEvent, QGuiApplication, QIcon
+from PySide6.QtWidgets import QMainWindow, QWidget
 
 from tiletune.errors import StorageError
+from tiletune.gui.arrangement import Arrangement
 from tiletune.gui.commands import Commands
 from tiletune.gui.dialogs.prompts import confirm
 from tiletune.gui.menus import Menus
@@ -31,12 +32,9 @@ from tiletune.gui.theme import ICONS, apply_theme
 from tiletune.gui.toolbar import Toolbar
 from tiletune.gui.widgets.controls import column, holding
 from tiletune.gui.widgets.focus import in_reading_order, move_focus
-from tiletune.gui.widgets.frames import Card, framed, splitter
 
 _DELIVER_MS = 20
 _SAVE_MS = 1000
-# Each splitter's parts, as shares of its length.
-_SHARES = {"across": (32, 68), "setup": (33, 67), "outcome": (53, 47), "results": (60, 40)}
 
 
 class Window(QMainWindow):
@@ -78,23 +76,12 @@ class Window(QMainWindow):
         session.refresh_history()
         if bench.restored.study is not None:
             session.restore(bench.restored.study)
+        elif bench.restored.recorded:
+            session.open_recorded(restoring=True)
 
     def _lay_out(self) -> None:
-        tools = Card({"Kernel": self.kernel, "Registries": self.registries, "History": self.history})
-        tools.tabs.setObjectName("tools")
-        problems, plots = Card({"Workload": self.workload}), framed(self.plots)
-        setup = splitter("setup", Qt.Orientation.Vertical, problems, tools)
-        tables = Card({"Results": self.results, "Summary": self.summary})
-        self._details_card = framed(self.details)
-        self._details_card.hide()
-        lower = splitter("results", Qt.Orientation.Horizontal, tables, self._details_card)
-        outcome = splitter("outcome", Qt.Orientation.Vertical, plots, lower)
-        across = splitter("across", Qt.Orientation.Horizontal, setup, outcome)
-        across.setStretchFactor(1, 1)
-        self._areas = self.toolbar, self.notices, problems, tools, plots, tables, self._details_card
-        self._tools = tools.tabs
-        self._splitters = {each.objectName(): each for each in (across, setup, outcome, lower)}
-        layout = column(self.notices, across)
+        self.arrangement = Arrangement(self)
+        layout = column(self.notices, self.arrangement.root)
         layout.setContentsMargins(6, 0, 6, 2)
         layout.setStretch(1, 1)
         self.addToolBar(self.toolbar)
@@ -111,26 +98,20 @@ class Window(QMainWindow):
         self._saving.timeout.connect(self._save)
         bench.changed.connect(self._saving.start)
         session.history_changed.connect(self._saving.start)
-        bench.spotlit.connect(lambda name: self._bring_up(self.panels[name]))
+        bench.spotlit.connect(lambda name: self.arrangement.bring_up(self.panels[name]))
         session.selection_changed.connect(
-            lambda: self._details_card.setVisible(bool(session.selection or session.pinned))
+            lambda: self.arrangement.show_details(bool(session.selection or session.pinned))
         )
+        QGuiApplication.styleHints().colorSchemeChanged.connect(self._follow_desktop)
         session.doubted.connect(
             lambda warning, go: confirm(self, "This will take a while", warning, "Start anyway", go)
         )
 
     def reveal(self, panel: Panel, focus: QWidget | None = None) -> None:
-        self._bring_up(panel)
+        self.arrangement.bring_up(panel)
         panel.catch_up()
         for widget in [focus] if focus else in_reading_order(panel)[:1]:
             widget.setFocus()
-
-    def _bring_up(self, panel: Panel) -> None:
-        if panel is self.details:
-            self._details_card.show()
-        for tabs in self.findChildren(QTabWidget):
-            if tabs.indexOf(panel) >= 0:
-                tabs.setCurrentWidget(panel)
 
     def set_theme(self, name: Theme) -> None:
         self.theme = name
@@ -139,34 +120,30 @@ class Window(QMainWindow):
         for panel in self.findChildren(Panel):
             panel.invalidate()
 
-    def reset_layout(self) -> None:
-        for name, shares in _SHARES.items():
-            self._splitters[name].setSizes([100 * share for share in shares])
-        side = min(self.width() * _SHARES["across"][0] // 100, 520)
-        self._splitters["across"].setSizes([side, self.width() - side - 18])
+    def _follow_desktop(self) -> None:
+        self.set_theme(self.theme)
 
     def _restore(self, layout: Layout) -> None:
         if not self.restoreGeometry(QByteArray(layout.geometry)):
             screen = self.screen().availableSize()
             self.resize(min(screen.width(), 1600), min(screen.height(), 960))
-        self.reset_layout()
-        for name, sizes in layout.splitters.items():
-            if name in self._splitters and all(sizes):
-                self._splitters[name].setSizes(list(sizes))
-        self._tools.setCurrentIndex(layout.tabs.get("tools", 0))
+        self.arrangement.reset()
+        self.arrangement.set_sizes(layout.splitters)
+        self.arrangement.tools.tabs.setCurrentIndex(layout.tabs.get("tools", 0))
         self.plots.tabs.setCurrentIndex(layout.tabs.get("plots", 0))
         self.setProperty("folder", layout.folder)
 
     def _saver(self) -> Callable[[], None]:
         layout = Layout(
             geometry=bytes(self.saveGeometry().data()),
-            splitters={name: tuple(each.sizes()) for name, each in self._splitters.items()},
-            tabs={"tools": self._tools.currentIndex(), "plots": self.plots.tabs.currentIndex()},
+            splitters=self.arrangement.sizes(),
+            tabs={"tools": self.arrangement.tools.tabs.currentIndex(), "plots": self.plots.tabs.currentIndex()},
             folder=self.property("folder"),
         )
         self._revision += 1
+        shown = self.session.results
         settings = Settings(
-            theme=self.theme, layout=layout, setup=self.bench.setup, study=self.session.results.study_id
+            theme=self.theme, layout=layout, setup=self.bench.setup, study=shown.study_id, recorded=bool(shown.label)
         )
         return partial(self.bench.files.save, settings, self._revision)
 
@@ -174,7 +151,7 @@ class Window(QMainWindow):
         self.bench.tasks.submit(self._saver(), lambda _: then(), lambda error: self.bench.notice(str(error)))
 
     def focusNextPrevChild(self, forward: bool) -> bool:
-        return move_focus(self._areas, self.focusWidget(), forward=forward)
+        return move_focus((self.toolbar, self.notices, *self.arrangement.cards), self.focusWidget(), forward=forward)
 
     def dragEnterEvent(self, event: QDragEnterEvent) -> None:
         if self.bench.ready and any(url.isLocalFile() for url in event.mimeData().urls()):

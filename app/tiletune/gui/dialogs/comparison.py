@@ -5,7 +5,7 @@ from collections import Counter
 from PySide6.QtWidgets import QWidget
 
 from tiletune.gui.dialogs.prompts import Dialog
-from tiletune.gui.state.results import problem_label
+from tiletune.gui.state.names import problem_names
 from tiletune.gui.state.wording import figure, ratio
 from tiletune.gui.widgets.controls import label
 from tiletune.gui.widgets.tables import Cell, Heading, Table
@@ -18,17 +18,19 @@ _TONES = {"faster": "good", "slower": "bad", "same": "", "unclear": "muted"}
 
 
 def show_comparison(parent: QWidget, catalog: Catalog, title: str, comparison: Comparison) -> None:
-    table = Table("Comparison")
+    table = Table("Comparison", elastic=len(_HEADINGS) - 1)
     table.setMinimumHeight(260)
+    operator = next((catalog.operators.get(each.operator) for each in comparison.problems), None)
+    names = problem_names(operator, [each.problem for each in comparison.problems])
     rows: list[list[Cell | str]] = [
         [
-            problem_label(catalog.operators.get(each.operator), each.problem),
+            name,
             *(figure(side.time_us if side else None) for side in (each.old, each.new)),
             ratio(each.speedup),
             Cell(each.verdict, "bad" if each.regression else _TONES[each.verdict]),
             each.note,
         ]
-        for each in comparison.problems
+        for name, each in zip(names, comparison.problems, strict=True)
     ]
     table.present(_HEADINGS, rows)
     verdicts = Counter(each.verdict for each in comparison.problems)

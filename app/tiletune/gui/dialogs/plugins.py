@@ -20,7 +20,8 @@ class PluginsDialog(Dialog):
     def __init__(self, parent: QWidget, bench: Workbench) -> None:
         super().__init__(parent, "Plugins", 680)
         self._bench = bench
-        self.table = Table("Plugins", TickedModel(lambda at: bench.catalog.plugins[at].enabled, self._switch))
+        model = TickedModel(lambda at: bench.catalog.plugins[at].enabled, self._switch)
+        self.table = Table("Plugins", model, elastic=len(_HEADINGS) - 1)
         self.table.setSelectionMode(QAbstractItemView.SelectionMode.SingleSelection)
         self.table.selectionModel().selectionChanged.connect(self._explain)
         self.error = code_view()
@@ -30,6 +31,7 @@ class PluginsDialog(Dialog):
         folder = button("Open the plugin folder", _open_folder, str(plugin_dir()))
         self.lay_out(self.table, self.error, row(self.new, self.reload, folder, STRETCH), commands={}, dismiss="Close")
         self._present()
+        self.snug()
 
     def _present(self) -> None:
         self.table.present(_HEADINGS, [_cells(plugin) for plugin in self._bench.catalog.plugins])

@@ -30,6 +30,14 @@ class Dialog(QDialog):
         self.setLayout(column(*items, self.refusal, row(STRETCH, *self.buttons.values()), margin=14, spacing=9))
         self.make_main(list(self.buttons)[-1])
         self.open()
+        self.snug()
+
+    def snug(self) -> None:
+        """As tall as its contents need at this width, which Qt guesses badly where text wraps."""
+        if layout := self.layout():
+            layout.activate()
+            wrapped = layout.totalHeightForWidth(self.width())
+            self.resize(self.width(), wrapped if wrapped > 0 else self.sizeHint().height())
 
     def make_main(self, text: str) -> None:
         """This button stands out, and Enter presses it."""
@@ -46,6 +54,7 @@ class Dialog(QDialog):
 
     def refuse(self, error: Exception) -> None:
         self.refusal.say(str(error), "error")
+        self.snug()
 
 
 def confirm(parent: QWidget, title: str, question: str, verb: str, command: Command) -> None:
@@ -74,7 +83,7 @@ def tell(parent: QWidget, title: str, message: str, details: str = "", *, unfold
     def unfold() -> None:
         log.setVisible(not log.isVisible())
         toggle.setText("Hide details" if log.isVisible() else "Show details")
-        dialog.adjustSize()
+        dialog.snug()
 
     toggle = button("Show details", unfold)
     log.hide()
@@ -86,8 +95,10 @@ def tell(parent: QWidget, title: str, message: str, details: str = "", *, unfold
 
 
 def _file_dialog(parent: QWidget, title: str, kinds: str, accept: Callable[[Path], object]) -> QFileDialog:
-    window = parent.window()
-    dialog = QFileDialog(window, title, window.property("folder") or "", kinds)
+    window = parent
+    while outer := window.parentWidget():
+        window = outer
+    dialog = QFileDialog(parent.window(), title, window.property("folder") or "", kinds)
     dialog.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
 
     def chosen(name: str) -> None:
@@ -101,12 +112,6 @@ def _file_dialog(parent: QWidget, title: str, kinds: str, accept: Callable[[Path
 def ask_open(parent: QWidget, title: str, kinds: str, accept: Callable[[Path], object]) -> None:
     dialog = _file_dialog(parent, title, kinds, accept)
     dialog.setFileMode(QFileDialog.FileMode.ExistingFile)
-    dialog.open()
-
-
-def ask_folder(parent: QWidget, title: str, accept: Callable[[Path], object]) -> None:
-    dialog = _file_dialog(parent, title, "", accept)
-    dialog.setFileMode(QFileDialog.FileMode.Directory)
     dialog.open()
 
 

@@ -73,7 +73,7 @@ class RemoteDialog(Dialog):
         self.buttons[_CONNECT].setEnabled(True)
         self.buttons[_USE].setEnabled(True)
         self.make_main(_USE)
-        self.adjustSize()
+        self.snug()
 
     def _failed(self, error: Exception) -> None:
         if isValid(self):
@@ -81,7 +81,7 @@ class RemoteDialog(Dialog):
             self.log.setPlainText(error.details if isinstance(error, TiletuneError) else repr(error))
             self.log.setVisible(bool(self.log.toPlainText()))
             self.buttons[_CONNECT].setEnabled(True)
-            self.adjustSize()
+            self.snug()
 
     def _use(self) -> None:
         chosen = tuple(self._found.devices[position].id for position in self.table.selected_rows() or [0])

@@ -7,24 +7,25 @@ from PySide6.QtWidgets import QLineEdit, QWidget
 
 from tiletune.errors import InputError
 from tiletune.gui.dialogs.prompts import Dialog
-from tiletune.gui.state import plans, registries
+from tiletune.gui.state import plans, registries, routes
 from tiletune.gui.state.workbench import Workbench
 from tiletune.gui.widgets.controls import STRETCH, Choice, IconButton, button, column, holding, label, row
 from tiletune.model.registry import Registry, Rule
+from tiletune.model.values import Problem
 
 
 class RuleList(QWidget):
     """A line for each rule: its group, and its condition."""
 
-    def __init__(self, bench: Workbench, groups: Sequence[str], rules: Sequence[Rule]) -> None:
+    def __init__(self, problem: Problem, groups: Sequence[str], rules: Sequence[Rule]) -> None:
         super().__init__()
         self._groups = groups
         self.lines: list[tuple[Choice, QLineEdit, QWidget]] = []
         self._list = column()
         self.add = button("Add a rule", self._add_next)
-        sizes = [key for key in bench.problem if key not in bench.problem.signature()] or ["size"]
+        sizes = [key for key in problem if key not in problem.signature()] or ["size"]
         help = (
-            f"The first rule that holds picks the group. A condition uses the keys {', '.join(bench.problem)}, as in "
+            f"The first rule that holds picks the group. A condition uses the keys {', '.join(problem)}, as in "
             f"{'*'.join(sizes[:2])} >= 4096^2. An empty one takes every problem. With no rule, measured times decide."
         )
         self.setLayout(column(label(help, "muted", wrap=True), self._list, row(self.add, STRETCH), STRETCH, spacing=8))
@@ -45,13 +46,24 @@ class RuleList(QWidget):
         condition.setAccessibleName("Condition")
         group.present(((name, name) for name in self._groups), rule.group)
         remove = IconButton("close", "Remove this rule")
-        line = holding(row(group, label("if"), condition, remove))
+        earlier = IconButton("raise", "Try this rule before the one above")
+        line = holding(row(group, label("if"), condition, earlier, remove))
+        earlier.clicked.connect(partial(self._raise, line))
         remove.clicked.connect(partial(self._remove, line))
         self.lines.append((group, condition, line))
         self._list.addWidget(line)
 
+    def _raise(self, line: QWidget) -> None:
+        """The first rule goes round to the end."""
+        position = self._list.indexOf(line)
+        wanted = (position - 1) % len(self.lines)
+        self.lines.insert(wanted, self.lines.pop(position))
+        self._list.removeWidget(line)
+        self._list.insertWidget(wanted, line)
+
     def _remove(self, line: QWidget) -> None:
         self.lines = [each for each in self.lines if each[2] is not line]
+        self._list.removeWidget(line)
         line.deleteLater()
 
 
@@ -61,7 +73,7 @@ def ask_rules(parent: QWidget, bench: Workbench, registry: Registry) -> None:
             f"Rules choose among merged registries, and {registry.name} is a single one. "
             "Tick two or more, and press Merge."
         )
-    rules = RuleList(bench, groups, registry.rules)
+    rules = RuleList(routes.target(bench, registry).usual, groups, registry.rules)
 
     def apply() -> None:
         registries.put(bench, "change of rules", registry.name, registries.with_rules(bench, registry, rules.rules))
@@ -73,6 +85,6 @@ def ask_merge(parent: QWidget, bench: Workbench) -> None:
     parts = plans.ticked(bench)
     name = QLineEdit(registries.unused_name("merged", {each.name for each in bench.setup.registries}))
     name.setAccessibleName("Name")
-    rules = RuleList(bench, [part.name for part in parts], ())
+    rules = RuleList(routes.target(bench, parts[0]).usual, [part.name for part in parts], ())
     commands = {"Merge": lambda: registries.merge(bench, name.text(), parts, rules.rules)}
     Dialog(parent, "Merge the ticked registries", 540).lay_out(row(label("Name"), name), rules, commands=commands)

@@ -11,6 +11,8 @@ from tiletune.gui.theme import colours, translucent
 from tiletune.gui.widgets.controls import tip
 
 _MOST_LINES = 32
+_LEADING = 3
+_SHADES = 40, 120, 255
 
 
 @dataclass(frozen=True)
@@ -25,12 +27,14 @@ class Tiling:
 
 
 class TileDiagram(QWidget):
+    """Three shades, each beside its words: the block, one wave's share of it, and one warp tile of that."""
+
     def __init__(self) -> None:
         super().__init__()
         self.tilings: Sequence[Tiling] = ()
         self.setAccessibleName("Diagram of the block's tiles")
-        self.setFixedHeight(4 * self.fontMetrics().height() + 8)
-        self.setToolTip(tip("The whole is one block's tile. Each coloured part is a wave's, each cell a warp tile."))
+        self.setFixedHeight(4 * (self.fontMetrics().height() + _LEADING) + 6)
+        self.setToolTip(tip("One block's tile. Thick lines part it among the waves, and thin ones into warp tiles."))
 
     def present(self, tilings: Sequence[Tiling]) -> None:
         self.tilings = tilings
@@ -39,44 +43,44 @@ class TileDiagram(QWidget):
 
     def paintEvent(self, event: QPaintEvent) -> None:
         with QPainter(self) as painter:
-            painter.setRenderHint(QPainter.RenderHint.Antialiasing)
             for position, tiling in enumerate(self.tilings):
                 width = self.width() / len(self.tilings)
-                self._draw(painter, tiling, QRectF(position * width, 2, width - 4, self.height() - 4))
+                self._draw(painter, tiling, QRectF(position * width + 1, 2, width - 8, self.height() - 5))
 
     def _draw(self, painter: QPainter, tiling: Tiling, area: QRectF) -> None:
         rows, columns = tiling.block
-        lines = ["block {}x{}".format(*tiling.block), "{} {}x{}".format(tiling.unit, *tiling.waves)]
+        lines = ["block {}x{}".format(*tiling.block), "{}x{} {}".format(*tiling.waves, tiling.unit)]
         lines.append("warp {}x{}".format(*tiling.warp_tile))
-        text_width = max(map(self.fontMetrics().horizontalAdvance, [*lines, tiling.title])) + 8
+        line = self.fontMetrics().height() + _LEADING
+        text_width = max(map(self.fontMetrics().horizontalAdvance, lines)) + line + 8
         scale = min(area.height() / rows, max(area.width() - text_width, 16) / columns)
-        block = QRectF(area.left(), area.center().y() - rows * scale / 2, columns * scale, rows * scale)
+        width, height = max(round(columns * scale), 2), max(round(rows * scale), 2)
+        block = QRectF(round(area.left()), round(area.center().y() - height / 2), width, height)
         self._draw_block(painter, tiling, block)
-        words = area.adjusted(block.width() + 7, 0, 0, 0)
+        words = QRectF(block.right() + 9, area.top(), area.width(), line)
         painter.setPen(QColor(colours().text))
-        painter.drawText(words, Qt.AlignmentFlag.AlignLeft, tiling.title)
+        painter.drawText(words, Qt.AlignmentFlag.AlignVCenter, tiling.title)
         painter.setPen(QColor(colours().muted))
-        painter.drawText(words, Qt.AlignmentFlag.AlignLeft, "\n".join(["", *lines]))
+        for text, shade in zip(lines, _SHADES, strict=True):
+            words.translate(0, line)
+            painter.fillRect(QRectF(words.left(), words.center().y() - 4, 9, 9), translucent(colours().link, shade))
+            painter.drawText(words.adjusted(line - 3, 0, 0, 0), Qt.AlignmentFlag.AlignVCenter, text)
 
     def _draw_block(self, painter: QPainter, tiling: Tiling, block: QRectF) -> None:
         scheme = colours()
-        down, across = (min(count, _MOST_LINES) for count in tiling.waves)
-        width, height = block.width() / across, block.height() / down
-        waves = [
-            QRectF(block.left() + column * width, block.top() + row * height, width, height)
-            for row in range(down)
-            for column in range(across)
-        ]
-        for number, wave in enumerate(waves):
-            painter.fillRect(wave, translucent(scheme.series[number % len(scheme.series)], 150))
-        painter.setPen(QPen(translucent(scheme.panel, 190), 0.8))
-        tall, wide = (size / whole for size, whole in zip(tiling.warp_tile, tiling.block, strict=True))
-        for step in range(1, _MOST_LINES):
-            x, y = block.left() + step * wide * block.width(), block.top() + step * tall * block.height()
-            if step * wide < 1:
-                painter.drawLine(QLineF(x, block.top(), x, block.bottom()))
-            if step * tall < 1:
-                painter.drawLine(QLineF(block.left(), y, block.right(), y))
-        painter.setPen(QPen(QColor(scheme.panel), 2))
-        for wave in waves:
-            painter.drawRect(wave)
+        # The shares of the block's height and width that a wave and a warp tile take.
+        wave = [1 / count for count in tiling.waves]
+        warp = [min(size / whole, 1) for size, whole in zip(tiling.warp_tile, tiling.block, strict=True)]
+        for (tall, wide), shade in zip(([1.0, 1.0], wave, warp), _SHADES, strict=True):
+            part = QRectF(block.left(), block.top(), wide * block.width(), tall * block.height())
+            painter.fillRect(part, QColor(scheme.panel))
+            painter.fillRect(part, translucent(scheme.link, shade))
+        for (tall, wide), pen in (warp, QPen(translucent(scheme.link, 70))), (wave, QPen(QColor(scheme.link), 1.5)):
+            painter.setPen(pen)
+            for step in range(1, _MOST_LINES):
+                x, y = block.left() + step * wide * block.width(), block.top() + step * tall * block.height()
+                if step * wide < 0.999:
+                    painter.drawLine(QLineF(x, block.top(), x, block.bottom()))
+                if step * tall < 0.999:
+                    painter.drawLine(QLineF(block.left(), y, block.right(), y))
+        painter.drawRect(block)

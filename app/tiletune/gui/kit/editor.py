@@ -1,10 +1,12 @@
 """The config editor that an operator's levers imply."""
 
+import math
 from collections.abc import Sequence
 from functools import partial
 from typing import Any
 
 from PySide6.QtCore import Signal
+from PySide6.QtGui import QResizeEvent
 from PySide6.QtWidgets import QBoxLayout, QGridLayout, QMenu, QWidget
 
 from tiletune.gui.kit.diagram import TileDiagram, Tiling
@@ -31,6 +33,8 @@ from tiletune.model.operator import AnyOperator
 from tiletune.model.values import Problem, Scalar
 
 _COLUMNS = 3
+_SPACING = 4
+_SCROLL_BAR = 14
 
 
 class ConfigEditor(QWidget):
@@ -56,14 +60,13 @@ class ConfigEditor(QWidget):
         self.gauge = LdsGauge()
         self.fix = button("Fix", self._fix)
         self.fault = Banner(self.fix)
-        self._cells: dict[str, QWidget] = {}
+        self._groups: dict[str, list[LeverButton]] = {}
+        self._places: dict[QWidget, tuple[int, int, int]] = {}
         self._headings: dict[str, QWidget] = {}
         self._grid = QGridLayout()
-        self._grid.setSpacing(3)
-        self._grid.setHorizontalSpacing(6)
+        self._grid.setSpacing(_SPACING)
         for position in range(_COLUMNS):
             self._grid.setColumnStretch(position, 1)
-        self._shown: list[str] = []
         sheet = column(self.diagram, self.gauge, self._grid)
         self.extend(sheet)
         self._sheet = holding(column(sheet, STRETCH, margin=2))
@@ -96,38 +99,46 @@ class ConfigEditor(QWidget):
         else:
             self.fault.say("")
 
+    def resizeEvent(self, event: QResizeEvent) -> None:
+        self._arrange()
+
     def _present_levers(self, form: Form) -> None:
-        for each in form.rows:
+        self._groups = {}
+        for each in sorted(form.rows, key=lambda each: not self._decides(each.lever.name)):
             name = each.lever.name
             if name in self.buttons:
                 self.buttons[name].present(each)
-                continue
-            self.buttons[name] = LeverButton(each, partial(self.choose, name))
-            caption = ElidedLabel()
-            caption.setText(name)
-            caption.setToolTip(tip(f"{name}\n{each.lever.help}"))
-            self._cells[name] = holding(column(caption, self.buttons[name], spacing=1))
-        if (shown := [each.lever.name for each in form.rows]) != self._shown:
-            self._shown = shown
-            self._arrange(form)
+            else:
+                self.buttons[name] = LeverButton(each, partial(self.choose, name))
+            self._groups.setdefault(each.lever.group or "Levers", []).append(self.buttons[name])
+        self._arrange()
 
-    def _arrange(self, form: Form) -> None:
-        for widget in *self._cells.values(), *self._headings.values():
-            self._grid.removeWidget(widget)
-            widget.hide()
-        groups: dict[str, list[str]] = {}
-        for each in sorted(form.rows, key=lambda each: not self._decides(each.lever.name)):
-            groups.setdefault(each.lever.group or "Levers", []).append(each.lever.name)
+    def _arrange(self) -> None:
+        """Each group starts a line, and a lever takes as many columns as its name and values need."""
+        column_width = max(self.width() - _SCROLL_BAR + _SPACING, _COLUMNS) / _COLUMNS
+        places: dict[QWidget, tuple[int, int, int]] = {}
         line = 0
-        for title, names in groups.items():
+        for title, buttons in self._groups.items():
             if title not in self._headings:
                 self._headings[title] = label(title.upper(), "group")
-            self._grid.addWidget(self._headings[title], line, 0, 1, _COLUMNS)
-            self._headings[title].show()
-            for position, name in enumerate(names):
-                self._grid.addWidget(self._cells[name], line + 1 + position // _COLUMNS, position % _COLUMNS)
-                self._cells[name].show()
-            line += 2 + (len(names) - 1) // _COLUMNS
+            places[self._headings[title]] = line, 0, _COLUMNS
+            line, position = line + 1, 0
+            for each in buttons:
+                span = min(math.ceil((each.widest() + _SPACING) / column_width), _COLUMNS)
+                if position + span > _COLUMNS:
+                    line, position = line + 1, 0
+                places[each] = line, position, span
+                position += span
+            line += 1
+        if places == self._places:
+            return
+        for widget in self._places:
+            self._grid.removeWidget(widget)
+            widget.setVisible(widget in places)
+        for widget, (line, position, span) in places.items():
+            self._grid.addWidget(widget, line, position, 1, span)
+            widget.show()
+        self._places = places
 
     def _decides(self, name: str) -> bool:
         return any(name in lever.when for lever in self.operator.config_type.fields.values())

@@ -1,16 +1,21 @@
-"""One lever: a button whose menu picks a value, or ticks several."""
+"""One lever: a button with its name and values, whose menu picks a value, or ticks several."""
 
 from collections.abc import Callable, Sequence
 from functools import partial
 
-from PySide6.QtGui import QResizeEvent
+from PySide6.QtCore import Qt
+from PySide6.QtGui import QColor, QPainter, QPaintEvent, QResizeEvent
 from PySide6.QtWidgets import QSizePolicy
 
 from tiletune.gui.dialogs.prompts import ask_text
 from tiletune.gui.state.levers import LeverRow
+from tiletune.gui.theme import colours
 from tiletune.gui.widgets.controls import MenuButton, literal, offer, restyle, tip
 from tiletune.gui.widgets.tick_menu import TickMenu
 from tiletune.model.values import Scalar, show
+
+# Left of the name, between it and the value, and right of that.
+_LEFT, _GAP, _RIGHT = 7, 5, 20
 
 
 class LeverButton(MenuButton):
@@ -33,10 +38,26 @@ class LeverButton(MenuButton):
     def resizeEvent(self, event: QResizeEvent) -> None:
         self._show_values()
 
+    def paintEvent(self, event: QPaintEvent) -> None:
+        super().paintEvent(event)
+        metrics = self.fontMetrics()
+        area = self.rect().adjusted(_LEFT, 0, -(_GAP + metrics.horizontalAdvance(self.text()) + _RIGHT), 0)
+        name = metrics.elidedText(self.row.lever.name, Qt.TextElideMode.ElideMiddle, area.width())
+        with QPainter(self) as painter:
+            painter.setPen(QColor(colours().bad if self.row.fault else colours().muted))
+            painter.drawText(area, Qt.AlignmentFlag.AlignVCenter, name)
+
+    def width_for(self, text: str) -> int:
+        return _LEFT + self.fontMetrics().horizontalAdvance(self.row.lever.name + text) + _GAP + _RIGHT
+
+    def widest(self) -> int:
+        """The width that shows its name beside any one value."""
+        return max(self.width_for(show(value)) for value in (*self.row.offered, self.row.automatic))
+
     def _show_values(self) -> None:
         text = ", ".join(map(show, self.row.chosen or [self.row.automatic]))
-        if len(self.row.chosen) > 1 and self.fontMetrics().horizontalAdvance(text) > self.width() - 26:
-            text = f"{len(self.row.chosen)} values"
+        if len(self.row.chosen) > 1 and self.width_for(text) > self.width():
+            text = f"{show(self.row.chosen[0])} +{len(self.row.chosen) - 1}"
         self.setText(literal(text))
 
     def _fill(self, menu: TickMenu) -> None:

@@ -1,23 +1,30 @@
 """All about the selected result, or two side by side."""
 
+import re
 from collections.abc import Iterator, Sequence
 from itertools import islice
 
 from PySide6.QtWidgets import QTabWidget
 
+from tiletune.gui.dialogs.prompts import ask_save
 from tiletune.gui.panels.base import LIVE_MS, Panel
-from tiletune.gui.state import facts
+from tiletune.gui.state import facts, files
 from tiletune.gui.state.builds import Builds
+from tiletune.gui.state.names import config_label, problem_label
 from tiletune.gui.state.session import Session
 from tiletune.gui.state.wording import ratio
+from tiletune.gui.theme import colours
 from tiletune.gui.widgets import report
-from tiletune.gui.widgets.controls import STRETCH, IconButton, code_view, column, holding, label, row
+from tiletune.gui.widgets.code import ASSEMBLY, Colouring, Finder
+from tiletune.gui.widgets.controls import STRETCH, ElidedLabel, IconButton, code_view, column, holding, label, row
 from tiletune.gui.widgets.frames import OrHint, scrolling
 from tiletune.gui.widgets.sketches import ErrorMap, SampleStrips
 from tiletune.model.measurement import Measurement, Timing
 from tiletune.tuning.ranking import tied
 
 _MOST_LINES = 4000
+# NVIDIA's listings are padded to a width that no panel has.
+_PADDING = re.compile(r" {8,}")
 
 
 class DetailsPanel(Panel):
@@ -32,6 +39,11 @@ class DetailsPanel(Panel):
         self.error_map = ErrorMap()
         self.resources = report.Report("Resources")
         self.assembly = code_view()
+        self._colouring = Colouring(self.assembly, ASSEMBLY)
+        self._listing = ""
+        self.finder = Finder(self.assembly, "Find: mfma, HGMMA, scratch…")
+        self.save = IconButton("export", "Save all of the assembly", self._save_assembly)
+        self._assembly_page = holding(column(self.assembly, row(self.finder, self.save), margin=3, spacing=3))
         self.log = code_view("The compiler and the worker had nothing to say.")
         self.pin = IconButton("pin", "Pin this result, then select another to see the two side by side", self._pin)
         self.pin.setCheckable(True)
@@ -41,14 +53,18 @@ class DetailsPanel(Panel):
             "Samples": scrolling(holding(column(self.samples, self.sampling, STRETCH, margin=8))),
             "Errors": holding(row(self.errors, column(self.error_map, STRETCH, margin=4))),
             "Resources": self.resources,
-            "Assembly": self.assembly,
+            "Assembly": self._assembly_page,
             "Log": self.log,
         }.items():
             self.tabs.addTab(page, title)
-        self.tabs.setCornerWidget(self.pin)
         self.tabs.currentChanged.connect(lambda: self.invalidate())
         self.body = OrHint(self.tabs)
-        self.setLayout(column(self.body))
+        self.title = ElidedLabel("heading")
+        self.enlarge = IconButton("enlarge", "Give these details more room, or take it back")
+        self.dismiss = IconButton("close", "Close the details", self._dismiss)
+        header = row(self.title, self.pin, self.enlarge, self.dismiss, spacing=1)
+        header.setContentsMargins(9, 2, 2, 0)
+        self.setLayout(column(header, self.body, spacing=0))
         self.follow(session.selection_changed)
         self.follow(session.results_changed, LIVE_MS)
         self.follow(builds.changed)
@@ -63,6 +79,8 @@ class DetailsPanel(Panel):
     def refresh(self) -> None:
         subjects = self._subjects()
         self.pin.setChecked(self.session.pinned is not None)
+        self.pin.setEnabled(bool(subjects))
+        self.title.setText(self._title(subjects))
         self.body.hint("" if subjects else "Select a row or a point to see all about it, or two to compare them.")
         if not subjects:
             return
@@ -73,8 +91,14 @@ class DetailsPanel(Panel):
         self.error_map.present(next((check.error_map for m in subjects for check in m.checks if check.error_map), ()))
         if self.tabs.currentWidget() is self.resources:
             self._present_resources(subjects)
-        elif self.tabs.currentWidget() in (self.assembly, self.log):
+        elif self.tabs.currentWidget() in (self._assembly_page, self.log):
             self._present_text(subjects[-1])
+
+    def _title(self, subjects: Sequence[Measurement]) -> str:
+        operators = self.bench.catalog.operators
+        problems = dict.fromkeys(problem_label(operators.get(m.operator), m.problem) for m in subjects)
+        kernels = dict.fromkeys(config_label(operators.get(m.operator), m.config) for m in subjects if m.config)
+        return " · ".join(" | ".join(names) for names in (problems, kernels) if names)
 
     def _present_resources(self, subjects: Sequence[Measurement]) -> None:
         def describe(m: Measurement) -> facts.Facts:
@@ -93,14 +117,24 @@ class DetailsPanel(Panel):
             view, text = self.log, m.log
         else:
             built = self._builds.of(m.kernel, assembly=True)
-            mix = ", ".join(f"{count} {kind}" for kind, count in built.mix.items())
-            listed = f"; {m.device.arch}, from today's sources\n; {mix}\n\n{built.assembly}"
-            view, text = self.assembly, listed if built.assembly else f"{built.status}\n{built.log}"
-        if self._shown != (view, text):
-            self._shown = view, text
+            mix = "".join(f"; {count:5} {kind}\n" for kind, count in built.mix.items())
+            self._listing = built.assembly and f"; {m.device.arch}, from today's sources\n{mix}\n{built.assembly}"
+            self.save.setEnabled(bool(self._listing))
+            view, text = self.assembly, self._listing or f"{built.status}\n{built.log}"
+        if self._shown != (view, text, colours()):
+            self._shown = view, text, colours()
             lines = text.splitlines()
-            rest = [f"… {len(lines) - _MOST_LINES:,} more lines; `tiletune build --isa` prints them all."]
-            view.setPlainText("\n".join(lines[:_MOST_LINES] + rest * (len(lines) > _MOST_LINES)))
+            rest = [f"… and {len(lines) - _MOST_LINES:,} more lines."] * (len(lines) > _MOST_LINES)
+            text = "\n".join(lines[:_MOST_LINES] + rest)
+            view.setPlainText(_PADDING.sub("  ", text) if view is self.assembly else text)
+
+    def _save_assembly(self) -> None:
+        listing = self._listing
+        ask_save(self, "Save the assembly", "kernel", "s", lambda path: files.write(self.bench, path, lambda: listing))
+
+    def _dismiss(self) -> None:
+        self.session.select(())
+        self.session.pin(None)
 
     def _pin(self) -> None:
         self.session.pin(None if self.session.pinned else self._subjects()[0])
@@ -112,6 +146,9 @@ def _overview(subjects: Sequence[Measurement]) -> Iterator[str]:
         if first.time_us and second.time_us and first.problem == second.problem:
             noise = ", which is within the noise" if tied(first, second) else ""
             yield report.sentence(f"The right one runs at {ratio(first.time_us / second.time_us)} the speed{noise}.")
+            if first.final != second.final and not (first.device.simulated or second.device.simulated):
+                side = "left" if first.final else "right"
+                yield report.sentence(f"Only the {side} one had the finalists' longer round.", "warning")
     for m in subjects:
         if m.message:
             yield report.sentence(m.message, "bad")

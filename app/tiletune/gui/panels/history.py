@@ -1,13 +1,15 @@
 """Earlier studies: reopen, resume, overlay, compare."""
 
-from datetime import datetime
+from datetime import date, datetime
 from functools import partial
 
+from msgspec.structs import replace
 from PySide6.QtWidgets import QMenu
 
 from tiletune.gui.dialogs.comparison import show_comparison
 from tiletune.gui.dialogs.prompts import confirm
 from tiletune.gui.panels.base import Panel
+from tiletune.gui.state import earlier
 from tiletune.gui.state.session import Session
 from tiletune.gui.state.wording import counted
 from tiletune.gui.widgets.controls import STRETCH, IconButton, button, column, holding, offer, row
@@ -17,7 +19,8 @@ from tiletune.tuning.comparison import compare
 from tiletune.tuning.store import StudyRecord
 
 _HEADINGS = [Heading("#", numeric=True), Heading("Study"), Heading("State"), Heading("Results", numeric=True)]
-_HEADINGS += [Heading("Started"), Heading("Device")]
+_HEADINGS.append(Heading("Started"))
+_COUNT_MS = 500
 _TONES = {"done": "", "running": "link", "failed": "bad"}
 
 
@@ -25,23 +28,33 @@ class HistoryPanel(Panel):
     def __init__(self, session: Session) -> None:
         super().__init__(session)
         self.records: list[StudyRecord] = []
-        self.table = Table("Earlier studies")
+        self.table = Table("Earlier studies", elastic=1)
         self.open = button("Open", self._open, "Show this study's results.")
         self.resume = button("Resume", self._resume, "A tune carries on where it ended. A run is measured again.")
-        self.overlay = button("Overlay", self._open, "Select two or more studies to plot them together.")
-        self.compare = button("Compare", self._compare, "Select two studies to see what got faster or slower.")
+        self.load = button("Load setup", self._load, "Take its workload, kernels and options, to change and run again.")
+        self.overlay = button(
+            "Overlay", self._open, "Select two or more studies of one operator to plot them together."
+        )
+        self.compare = button(
+            "Compare", self._compare, "Select two studies of one operator to see what got faster or slower."
+        )
         self.delete = IconButton("remove", "Delete the selected studies", self._delete)
-        buttons = row(self.open, self.resume, self.overlay, self.compare, STRETCH, self.delete)
+        buttons = row(self.open, self.resume, self.load, self.overlay, self.compare, STRETCH, self.delete)
         self.body = OrHint(holding(column(buttons, self.table)))
         self.setLayout(column(self.body, margin=5))
         self.table.selectionModel().selectionChanged.connect(self._enable)
         self.table.activated.connect(self._open)
         self.table.set_context_menu(self._fill_context)
         self.follow(session.history_changed)
+        self.follow(session.progressed, _COUNT_MS)
 
     def refresh(self) -> None:
-        self.records = list(self.session.history)
-        self.table.present(_HEADINGS, [_cells(record) for record in self.records], widest=170)
+        live = self.session.live
+        self.records = [
+            replace(each, count=len(live)) if live is not None and each.id == live.study_id else each
+            for each in self.session.history
+        ]
+        self.table.present(_HEADINGS, [_cells(record) for record in self.records])
         self.body.hint("" if self.records else "Every Run and Tune is kept here, to reopen, resume or compare.")
         self._enable()
 
@@ -52,8 +65,10 @@ class HistoryPanel(Panel):
         count = len(self._chosen())
         self.open.setEnabled(count == 1)
         self.resume.setEnabled(count == 1 and not self.session.running)
-        self.overlay.setEnabled(count > 1)
-        self.compare.setEnabled(count == 2)
+        self.load.setEnabled(count == 1 and self.bench.ready)
+        alike = len({self.records[position].operator for position in self.table.selected_rows()}) == 1
+        self.overlay.setEnabled(count > 1 and alike)
+        self.compare.setEnabled(count == 2 and alike)
         self.delete.setEnabled(count > 0)
 
     def _open(self) -> None:
@@ -61,6 +76,11 @@ class HistoryPanel(Panel):
 
     def _resume(self) -> None:
         self.session.resume(self._chosen()[0])
+
+    def _load(self) -> None:
+        chosen = self._chosen()[0]
+        load = partial(earlier.load_setup, self.bench, f"study {chosen}")
+        self.bench.tasks.submit(lambda: self.session.store().study(chosen), load)
 
     def _compare(self) -> None:
         old, new = self._chosen()
@@ -76,17 +96,18 @@ class HistoryPanel(Panel):
         confirm(self, "Delete studies", question, "Delete", partial(self.session.delete, chosen))
 
     def _fill_context(self, menu: QMenu) -> None:
-        for each in self.open, self.resume, self.overlay, self.compare:
+        for each in self.open, self.resume, self.load, self.overlay, self.compare:
             offer(menu, each.text(), each.click, enabled=each.isEnabled())
         offer(menu, "Delete…", self._delete, enabled=self.delete.isEnabled())
 
 
 def _cells(record: StudyRecord) -> list[Cell | str]:
+    started, devices = datetime.fromtimestamp(record.started_at), dict.fromkeys(each.name for each in record.devices)
+    title = f"{record.operator}: {record.name}" if record.name else record.operator
     return [
         str(record.id),
-        f"{record.operator}: {record.name}" if record.name else record.operator,
+        Cell(f"{title} · {', '.join(devices)}", help="\n".join([title, *devices])),
         Cell(record.state, _TONES.get(record.state, "warning")),
         f"{record.count:,}",
-        f"{datetime.fromtimestamp(record.started_at):%b %d %H:%M}",
-        ", ".join(dict.fromkeys(device.name for device in record.devices)),
+        Cell(f"{started:%H:%M}" if started.date() == date.today() else f"{started:%b %d}", help=f"{started:%c}"),
     ]

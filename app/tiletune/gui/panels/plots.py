@@ -45,11 +45,12 @@ class PlotsPanel(Panel):
         self.view = ChartView(lambda each, vendor: charts.point_text(self._drawn, each, vendor=vendor))
         self.fit = IconButton("fit", "Show everything, after a zoom with the wheel or a drag", self.view.fit)
         self.export = icon_menu("export", "Export this plot", self._fill_export)
+        self.enlarge = IconButton("enlarge", "Give the plot the whole window, or take it back")
         self.first_run = button("Run the default kernel", run, role="primary")
         self.examples = menu_button("Examples", fill_examples)
         self.recorded = button("Explore an H100 study", session.open_recorded, "Really recorded on an NVIDIA H100.")
         self.body = OrHint(self.view, self.first_run, self.examples, self.recorded)
-        header = row(self.tabs, STRETCH, self.quantity, self.log, self.fit, self.export)
+        header = row(self.tabs, STRETCH, self.quantity, self.log, self.fit, self.export, self.enlarge)
         header.setContentsMargins(4, 0, 4, 0)
         self.setLayout(column(header, self.body, spacing=2))
         self._drawn = session.results
@@ -121,7 +122,8 @@ class PlotsPanel(Panel):
             self._draw(results, chart)
 
     def _draw(self, results: Results, chart: Chart) -> None:
-        self.view.zoomed = self.view.zoomed and results is self._drawn
+        if results is not self._drawn:
+            self.view.zoomed, self.view.hidden = False, set()
         self._drawn = results
         self.body.hint(chart.hint)
         self.fit.setEnabled(self.has_plot)

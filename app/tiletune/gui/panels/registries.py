@@ -1,7 +1,9 @@
 """The registries: their kernels, where they send each problem, and what can be done with them."""
 
 from functools import partial
+from pathlib import Path
 
+from PySide6.QtCore import Qt
 from PySide6.QtWidgets import QAbstractItemView, QMenu, QTabWidget
 
 from tiletune.gui.dialogs.export import ask_export
@@ -36,6 +38,7 @@ class RegistriesPanel(Panel):
             lambda at, on: registries.tick(bench, self._listed[at].name, on),
         )
         self.table = Table("Registries", model)
+        self.table.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
         self.table.setSelectionMode(QAbstractItemView.SelectionMode.SingleSelection)
         self.table.set_context_menu(self._fill_more)
         self.table.selectionModel().selectionChanged.connect(self._selected)
@@ -64,9 +67,9 @@ class RegistriesPanel(Panel):
         bench = self.bench
         self.setEnabled(bench.ready)
         self._listed, self._following = bench.setup.registries, True
-        self.table.present(_HEADINGS, [_cells(registry) for registry in self._listed], widest=190)
+        self.table.present(_HEADINGS, [_cells(registry) for registry in self._listed])
         lines = min(len(self._listed), _MOST_ROWS_SHOWN) * self.table.verticalHeader().defaultSectionSize()
-        self.table.setFixedHeight(self.table.horizontalHeader().sizeHint().height() + lines + 12)
+        self.table.setFixedHeight(self.table.horizontalHeader().sizeHint().height() + lines + 4)
         if current := bench.registry:
             self.table.selectRow([each.name for each in self._listed].index(current.name))
         self._following = False
@@ -108,6 +111,11 @@ class RegistriesPanel(Panel):
         menu.addSeparator()
         for name, preset in bench.operator.presets().items():
             offer(menu, f"Preset {name}", partial(registries.add_preset, bench, name), preset.help)
+        menu.addSeparator()
+        for name in bench.operator.registries():
+            offer(
+                menu, f"Shipped {name}", partial(files.import_registry, bench, Path(name)), "It comes with the plugin."
+            )
 
     def _fill_more(self, menu: QMenu) -> None:
         bench, registry = self.bench, self._current()

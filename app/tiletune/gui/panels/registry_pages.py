@@ -8,42 +8,54 @@ from PySide6.QtWidgets import QLineEdit
 from tiletune.errors import InputError
 from tiletune.gui.dialogs.rules import ask_rules
 from tiletune.gui.panels.base import LIVE_MS, Panel
-from tiletune.gui.state import registries
+from tiletune.gui.state import registries, routes
 from tiletune.gui.state.builds import Builds
-from tiletune.gui.state.results import config_label
-from tiletune.gui.state.routes import Routed, routed
+from tiletune.gui.state.names import ConfigNames
+from tiletune.gui.state.routes import Routed
 from tiletune.gui.state.session import Session
+from tiletune.gui.state.wording import NOTHING
 from tiletune.gui.widgets.controls import STRETCH, IconButton, button, column, label, restyle, row
 from tiletune.gui.widgets.frames import OrHint
 from tiletune.gui.widgets.tables import Cell, CellModel, Heading, Index, Table
 from tiletune.model.registry import Entry
+from tiletune.model.values import show
+
+_HEADINGS = Heading("Kernel"), Heading("Signature"), Heading("Build", "Build all fills this in."), Heading("Group")
 
 
 class KernelsModel(CellModel):
-    headings = (Heading("Kernel"), Heading("Build"), Heading("Signature"), Heading("Group"))
-
     def __init__(self, session: Session, builds: Builds) -> None:
         super().__init__()
         self._bench, self._builds = session.bench, builds
         self.entries: Sequence[Entry] = ()
+        self._names: dict[str, ConfigNames] = {}
 
     def present(self, entries: Sequence[Entry]) -> None:
         if entries is not self.entries:
             self.beginResetModel()
             self.entries, self.count = entries, len(entries)
+            self.headings = _HEADINGS if any(entry.group for entry in entries) else _HEADINGS[:-1]
+            self._names = {
+                name: ConfigNames(
+                    self._bench.catalog.operators.get(name), (e.config for e in entries if e.operator == name)
+                )
+                for name in {entry.operator for entry in entries}
+            }
             self.endResetModel()
 
     def cell(self, row: int, column: int) -> Cell | str:
         entry = self.entries[row]
         if column == 0:
-            name = config_label(self._bench.catalog.operators.get(entry.operator), entry.config)
-            return Cell(name, help=f"{entry.name}\n{str(entry.config).replace(',', ', ')}".strip())
-        if column == 1 and entry.unusable:
-            return Cell("cannot run", "bad", entry.unusable)
+            levers = str(entry.config).replace(",", ", ")
+            return Cell(self._names[entry.operator](entry.config), help=f"{entry.name}\n{levers}".strip())
         if column == 1:
-            built = self._builds.known(entry.kernel)
-            return Cell(built.brief, built.tone, built.status) if built else Cell("not built", "muted")
-        return " ".join(map(str, entry.signature.values())) if column == 2 else entry.group
+            return Cell(" ".join(map(show, entry.signature.values())), help=str(entry.signature).replace(",", ", "))
+        if column == 3:
+            return entry.group
+        if entry.unusable:
+            return Cell("cannot run", "bad", entry.unusable)
+        built = self._builds.known(entry.kernel)
+        return Cell(built.brief, built.tone, built.status) if built else Cell(NOTHING, "muted")
 
 
 class KernelsPage(Panel):
@@ -69,7 +81,7 @@ class KernelsPage(Panel):
     def refresh(self) -> None:
         registry = self.bench.registry
         self.model.present(registry.kernels if registry else ())
-        self.table.fit_columns(widest=190)
+        self.table.fit()
         self.table.viewport().update()
         self.build.setEnabled(any(not entry.unusable for entry in self.model.entries))
         self.body.hint("" if self.model.count else "Add the editor's kernel, or right-click a result to add that.")
@@ -99,7 +111,7 @@ class RoutesPage(Panel):
         self.shape.setAccessibleName("Try a shape")
         self.shape.textChanged.connect(lambda: self.invalidate(LIVE_MS))
         self.rules = button("Rules…", self._rules, "Send problems to a group of kernels by their sizes.")
-        self.table = Table("Where each problem goes")
+        self.table = Table("Where each problem goes", elastic=1)
         self.table.selectionModel().selectionChanged.connect(self._explain)
         self.reason = label(wrap=True)
         self._routes: Sequence[Routed] = ()
@@ -112,25 +124,33 @@ class RoutesPage(Panel):
         bench, registry = self.bench, self.bench.registry
         if registry is None or not bench.ready:
             return
-        sizes = [f"{key}={value}" for key, value in bench.problem.items() if key not in bench.problem.signature()]
-        self.shape.setPlaceholderText(f"Try a shape: {','.join(sizes[:3])}")
         try:
-            problems = registries.tried_problems(bench, self.shape.text())
+            asked = routes.target(bench, registry)
+            sizes = [f"{key}={value}" for key, value in asked.usual.items() if key not in asked.usual.signature()]
+            self.shape.setPlaceholderText(f"Try a shape: {','.join(sizes[:3])}")
+            problems = [routes.tried(asked.usual, self.shape.text())] if self.shape.text().strip() else asked.problems
         except InputError as error:
-            self._present([])
-            self.reason.setText(str(error))
-            restyle(self.reason, "role", "bad")
+            self._refuse(error)
             return
-        work = partial(routed, registry, bench.catalog, bench.devices[0], bench.operator, problems)
-        bench.tasks.submit(work, self._present, key="routes")
+        work = partial(routes.routed, registry, bench.catalog, asked, problems)
+        bench.tasks.submit(work, partial(self._present, f"Goes to, on {asked.arch}"), self._refuse, key="routes")
 
-    def _present(self, routes: Sequence[Routed]) -> None:
-        self._routes = routes
+    def _refuse(self, error: Exception) -> None:
+        self._present("Goes to", [])
+        self.reason.setText(str(error))
+        restyle(self.reason, "role", "bad")
+
+    def _present(self, title: str, found: Sequence[Routed]) -> None:
+        self._routes = found
         rows: list[list[Cell | str]] = [
-            [each.problem, Cell(each.kernel or "none", "" if each.kernel else "bad", each.reason), each.basis]
-            for each in routes
+            [
+                each.problem,
+                Cell(each.kernel or "none", "" if each.kernel else "bad", f"{each.kernel}\n{each.reason}".strip()),
+                each.basis,
+            ]
+            for each in found
         ]
-        self.table.present([Heading("Problem"), Heading("Goes to"), Heading("Basis")], rows, widest=210)
+        self.table.present([Heading("Problem"), Heading(title), Heading("Basis")], rows)
         self._explain()
 
     def _explain(self) -> None:

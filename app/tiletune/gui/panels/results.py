@@ -52,9 +52,8 @@ class ResultsPanel(Panel):
         trailing = scroll.value() == scroll.maximum() and not (self.listing.sort_key or self.session.selection)
         self._following = True
         other = self.model.present(results, self.listing.rows(results))
-        keys = [each.key for each in self.model.columns]
         if other:
-            header = self.table.horizontalHeader()
+            keys, header = self.model.keys, self.table.horizontalHeader()
             place = keys.index(self.listing.sort_key) if self.listing.sort_key in keys else -1
             header.setSortIndicator(place, header.sortIndicatorOrder())
             self.table.dragged = False

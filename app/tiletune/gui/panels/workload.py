@@ -4,7 +4,7 @@ from functools import partial
 from typing import Any
 
 from PySide6.QtCore import QAbstractItemModel, Qt
-from PySide6.QtGui import QKeyEvent, QKeySequence, QResizeEvent
+from PySide6.QtGui import QKeyEvent, QKeySequence
 from PySide6.QtWidgets import QApplication, QComboBox, QMenu, QStyledItemDelegate, QStyleOptionViewItem, QWidget
 
 from tiletune.errors import InputError
@@ -71,17 +71,24 @@ class KeyDelegate(QStyledItemDelegate):
             model.setData(index, text)
 
 
+class ProblemsTable(Table):
+    def fitted_widths(self) -> list[int]:
+        """Tight, then with any room that is left shared out."""
+        widths = self.natural_widths(padding=8)
+        spare = max(self.viewport().width() - sum(widths), 0) // len(widths)
+        return [width + spare for width in widths]
+
+
 class WorkloadPanel(Panel):
     def __init__(self, session: Session) -> None:
         super().__init__(session)
         self.model = WorkloadModel(self)
-        self.table = Table("Problems", self.model)
+        self.table = ProblemsTable("Problems", self.model)
         self.table.setProperty("role", "compact")
         self.table.setItemDelegate(KeyDelegate(self.table))
         self.table.set_context_menu(self._fill_context)
         self.table.selectionModel().currentRowChanged.connect(self._select)
         self.table.installEventFilter(self)
-        self.table.viewport().installEventFilter(self)
         self.suites = menu_button("Suites", self._fill_suites, "Replace the workload with a named list of problems.")
         self.add = menu_button("Add", self._fill_add, "Add problems: by hand, from ranges, the clipboard or a file.")
         self.remove = IconButton("remove", "Remove the selected problems", self._remove)
@@ -99,7 +106,7 @@ class WorkloadPanel(Panel):
         if (fields, workload) != (self.model.fields, self.model.workload):
             self.refusal.say("")
             self.model.present(fields, workload)
-            self.table.share_width()
+            self.table.fit()
         calls = sum(demand.count for demand in workload)
         self.summary.setText(counted(len(workload), "problem") + f", {calls:,} calls" * (calls != len(workload)))
         return self.body.hint("" if workload else "Choose a suite, paste rows from a spreadsheet, or drop a file here.")
@@ -118,9 +125,7 @@ class WorkloadPanel(Panel):
         workloads.paste(self.bench, QApplication.clipboard().text())
 
     def eventFilter(self, watched: Any, event: Any) -> bool:
-        if isinstance(event, QResizeEvent) and watched is self.table.viewport():
-            self.table.share_width()
-        elif isinstance(event, QKeyEvent) and event.type() == QKeyEvent.Type.KeyPress:
+        if isinstance(event, QKeyEvent) and event.type() == QKeyEvent.Type.KeyPress:
             for key, command in (
                 (QKeySequence.StandardKey.Delete, self._remove),
                 (QKeySequence.StandardKey.Copy, self._copy),

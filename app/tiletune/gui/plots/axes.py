@@ -1,21 +1,18 @@
-"""An axis that can be linear, logarithmic or a list of names; and the caption and legend above a plot."""
+"""An axis that can be linear, logarithmic or a list of names."""
 
 import math
 import textwrap
 from collections.abc import Sequence
-from typing import Any
 
 import pyqtgraph as pg
-from pyqtgraph.graphicsItems.ScatterPlotItem import Symbols
-from PySide6.QtCore import QLineF, QPointF, QRectF, Qt
-from PySide6.QtGui import QColor, QFontMetrics, QPainter, QPen
+from PySide6.QtCore import Qt
+from PySide6.QtGui import QFontMetrics
 from PySide6.QtWidgets import QApplication
 
 from tiletune.gui.state.charts import Axis
 from tiletune.gui.theme import colours
 
 _MOST_LINES = 3
-_SWATCH = 24
 
 
 class ChartAxis(pg.AxisItem):  # type: ignore[misc]
@@ -27,7 +24,7 @@ class ChartAxis(pg.AxisItem):  # type: ignore[misc]
         self._metrics = QFontMetrics(QApplication.font())
         self._letters = 99
         self.enableAutoSIPrefix(False)
-        self.setStyle(tickTextOffset=5, hideOverlappingLabels=False, maxTickLevel=0)
+        self.setStyle(tickTextOffset=5, hideOverlappingLabels=False, maxTickLevel=0, tickLength=0)
 
     def present(self, axis: Axis, length: float) -> None:
         scheme, line = colours(), self._metrics.height()
@@ -78,58 +75,3 @@ class ChartAxis(pg.AxisItem):  # type: ignore[misc]
         if self.axis.log:
             return [f"{float(f'{10 ** min(value, 300):.3g}'):g}" for value in values]
         return [f"{value:g}" for value in values]
-
-
-class Legend(pg.GraphicsWidget):  # type: ignore[misc]
-    """It is part of the scene, so that an exported plot says what it shows and where its figures came from."""
-
-    def __init__(self) -> None:
-        super().__init__()
-        self.caption = self.warning = ""
-        self.entries: Sequence[tuple[str, QPen | None, str, str]] = ()
-        self._places: list[QPointF] = []
-        self._metrics = QFontMetrics(QApplication.font())
-
-    def present(
-        self, caption: str, warning: str, entries: Sequence[tuple[str, QPen | None, str, str]], width: float
-    ) -> None:
-        """Each entry is a name, the pen of its line, its symbol and that symbol's colour."""
-        self.caption, self.warning, self._places = caption, warning, []
-        elided, middle = self._metrics.elidedText, Qt.TextElideMode.ElideMiddle
-        self.entries = [(elided(name, middle, int(width) - 40), pen, mark, tint) for name, pen, mark, tint in entries]
-        line = self._metrics.height() + 3
-        x, y = 0.0, line
-        for name, pen, symbol, _ in self.entries:
-            needed = _SWATCH * bool(pen or symbol) + self._metrics.horizontalAdvance(name) + 14
-            if x and x + needed > width:
-                x, y = 0, y + line
-            self._places.append(QPointF(x, y))
-            x += needed
-        self.setFixedHeight(y + line * bool(entries) + 2)
-        self.update()
-
-    def paint(self, painter: QPainter, *_: Any) -> None:
-        scheme, metrics = colours(), self._metrics
-        painter.setRenderHint(QPainter.RenderHint.Antialiasing)
-        painter.setFont(QApplication.font())
-        top = QRectF(0, 0, self.width() - 4, metrics.height())
-        painter.setPen(QColor(scheme.warning))
-        painter.drawText(top, Qt.AlignmentFlag.AlignRight, self.warning)
-        room = int(top.width()) - metrics.horizontalAdvance(self.warning) - 10
-        painter.setPen(QColor(scheme.text))
-        painter.drawText(
-            top, Qt.AlignmentFlag.AlignLeft, metrics.elidedText(self.caption, Qt.TextElideMode.ElideRight, room)
-        )
-        for (name, pen, symbol, colour), place in zip(self.entries, self._places, strict=True):
-            middle = place.y() + metrics.height() / 2
-            if pen:
-                painter.setPen(pen)
-                painter.drawLine(QLineF(place.x(), middle, place.x() + _SWATCH - 5, middle))
-            if symbol:
-                painter.save()
-                painter.translate(place.x() + (_SWATCH - 5) / 2, middle)
-                painter.scale(9, 9)
-                painter.fillPath(Symbols[symbol], QColor(colour))
-                painter.restore()
-            painter.setPen(QColor(scheme.muted))
-            painter.drawText(QPointF(place.x() + _SWATCH * bool(pen or symbol), place.y() + metrics.ascent()), name)

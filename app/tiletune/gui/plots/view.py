@@ -1,6 +1,7 @@
 """Draws any chart, and says which point the mouse is at."""
 
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -11,7 +12,9 @@ from PySide6.QtGui import QColor, QHelpEvent, QImage, QMouseEvent, QPainter, QPe
 from PySide6.QtSvg import QSvgGenerator
 from PySide6.QtWidgets import QToolTip
 
-from tiletune.gui.plots.axes import ChartAxis, Legend
+from tiletune.gui.plots.axes import ChartAxis
+from tiletune.gui.plots.labels import PointLabels
+from tiletune.gui.plots.legend import Entry, Legend
 from tiletune.gui.state.charts import Axis, Box, Chart, Floats, Trace
 from tiletune.gui.theme import colours, translucent
 from tiletune.gui.widgets.controls import tip
@@ -19,6 +22,7 @@ from tiletune.paths import write_atomically
 
 # Seven, against eight colours, so that no two of the first 56 series look alike.
 _SYMBOLS = ("o", "s", "t1", "t", "p", "star", "h")
+_LEGEND_ORDER = {"vendor": 1, "cloud": 2, "limit": 3}
 _REACH_PIXELS = 9
 _PNG_SCALE = 2
 _MOST_SMOOTH = 200
@@ -54,8 +58,10 @@ class ChartView(pg.GraphicsLayoutWidget):  # type: ignore[misc]
         self.setAccessibleName("Plot")
         self.setFocusPolicy(Qt.FocusPolicy.NoFocus)
         self.setMinimumHeight(150)
-        self.chart = Chart()
+        self.chart = self._whole = Chart()
         self.zoomed = False
+        # The traces that a click on the legend has put away, by name.
+        self.hidden: set[str] = set()
         self._describe = describe
         self._words = "", ""
         self._selected: Sequence[int] = ()
@@ -78,7 +84,8 @@ class ChartView(pg.GraphicsLayoutWidget):  # type: ignore[misc]
 
     def present(self, chart: Chart, caption: str, warning: str) -> None:
         self.zoomed = self.zoomed and (chart.x.title, chart.y) == (self.chart.x.title, self.chart.y)
-        self.chart, self._words = chart, (caption, warning)
+        self._whole, self._words = chart, (caption, warning)
+        self.chart = chart = replace(chart, traces=[trace for trace in chart.traces if trace.name not in self.hidden])
         self.setBackground(colours().panel)
         for item in self._items:
             self._box.removeItem(item)
@@ -117,6 +124,11 @@ class ChartView(pg.GraphicsLayoutWidget):  # type: ignore[misc]
         position: QPoint = self.mapFromScene(self._box.mapViewToScene(QPointF(x[index], y[index])))
         return position
 
+    def legend_position(self, name: str) -> QPoint:
+        """Where a trace is named, in the viewport."""
+        position: QPoint = self.mapFromScene(self._legend.mapToScene(self._legend.areas[name].center()))
+        return position
+
     def save(self, path: Path, kind: str) -> None:
         buffer, area = QBuffer(), QRectF(self.viewport().rect())
         buffer.open(QBuffer.OpenModeFlag.WriteOnly)
@@ -148,23 +160,17 @@ class ChartView(pg.GraphicsLayoutWidget):  # type: ignore[misc]
                 item.setExportMode(on, options)
 
     def _level_pen(self) -> QPen:
-        pen: QPen = pg.mkPen(colours().muted, width=1.2, style=Qt.PenStyle.DotLine)
+        pen: QPen = pg.mkPen(colours().muted, dash=(2, 4))
         return pen
 
     def _present_frame(self) -> None:
         chart = self.chart
         self._y.present(chart.y, self.height())
         self._x.present(chart.x, self.width() - self._y.maximumWidth() - 24)
-        entries = [
-            (trace.name, *_look(trace))
-            for trace in reversed(chart.traces)
-            if trace.kind in ("cloud", "vendor", "limit")
-        ]
-        entries[:0] = [
-            (trace.name, *_look(trace)) for trace in chart.traces if trace.kind in ("series", "dots", "steps")
-        ]
-        entries += [(name, self._level_pen(), "", "") for name in chart.levels]
-        entries += [(chart.note, None, "", "")] if chart.note else []
+        traces = sorted(self._whole.traces, key=lambda trace: _LEGEND_ORDER.get(trace.kind, 0))
+        entries = [Entry(trace.name, *_look(trace), hidden=trace.name in self.hidden) for trace in traces]
+        entries += [Entry(name, self._level_pen()) for name in chart.levels]
+        entries += [Entry(chart.note)] if chart.note else []
         self._legend.present(*self._words, entries, self.width() - 24)
 
     def _trace_items(self, trace: Trace) -> list[Any]:
@@ -181,14 +187,29 @@ class ChartView(pg.GraphicsLayoutWidget):  # type: ignore[misc]
             items.append(pg.ErrorBarItem(x=x, y=y, top=above - y, bottom=y - below, pen=pg.mkPen(colour, width=1.5)))
         if symbol:
             cloud = trace.kind == "cloud"
-            brush = pg.mkBrush(translucent(colour, 160 if cloud else 255))
-            outline = None if cloud else pg.mkPen(colours().panel)
+            brush: Any = pg.mkBrush(translucent(colour, 160 if cloud else 255))
+            outline: Any = None if cloud else pg.mkPen(colours().panel)
+            if few and any(trace.provisional):
+                brush = [pg.mkBrush(colours().panel) if hollow else brush for hollow in trace.provisional]
+                outline = [pg.mkPen(colour, width=2) if hollow else outline for hollow in trace.provisional]
             items.append(
                 pg.ScatterPlotItem(
                     x=x, y=y, symbol=symbol, size=6 if cloud or not few else 11, brush=brush, pen=outline
                 )
             )
+        if trace.labels:
+            items.append(PointLabels(x, y, trace.labels, self._drawn_places()))
         return items
+
+    def _drawn_places(self) -> tuple[Floats, Floats]:
+        """The points, and many places along each limit's line."""
+        chart, (x, y, *_) = self.chart, self._points()
+        for trace in chart.traces:
+            if trace.kind == "limit":
+                corners = _placed(trace.x, chart.x)
+                along = np.linspace(corners[0], corners[-1], _MOST_SMOOTH)
+                x, y = np.append(x, along), np.append(y, np.interp(along, corners, _placed(trace.y, chart.y)))
+        return x, y
 
     def _box_items(self, box: Box) -> list[Any]:
         scheme, bar = colours(), not self.chart.x.names
@@ -219,7 +240,13 @@ class ChartView(pg.GraphicsLayoutWidget):  # type: ignore[misc]
             return None
         return int(owners[distances.argmin()]), bool(vendor[distances.argmin()])
 
+    def _named_at(self, position: QPoint) -> str:
+        at, areas = self._legend.mapFromScene(self.mapToScene(position)), self._legend.areas
+        return next((trace.name for trace in self._whole.traces if areas.get(trace.name, QRectF()).contains(at)), "")
+
     def tooltip_at(self, position: QPoint) -> str:
+        if name := self._named_at(position):
+            return f"{name}\nClick to {'show' if name in self.hidden else 'hide'} it."
         if point := self._point_at(position):
             return self._describe(*point)
         at = self._box.mapSceneToView(self.mapToScene(position))
@@ -243,12 +270,12 @@ class ChartView(pg.GraphicsLayoutWidget):  # type: ignore[misc]
 
     def mouseReleaseEvent(self, event: QMouseEvent) -> None:
         super().mouseReleaseEvent(event)
-        still = (event.position() - self._pressed).manhattanLength() < 4
-        if (
-            still
-            and event.button() == Qt.MouseButton.LeftButton
-            and (point := self._point_at(event.position().toPoint()))
-        ):
+        if event.button() != Qt.MouseButton.LeftButton or (event.position() - self._pressed).manhattanLength() >= 4:
+            return
+        if name := self._named_at(event.position().toPoint()):
+            self.hidden ^= {name}
+            self.present(self._whole, *self._words)
+        elif point := self._point_at(event.position().toPoint()):
             self.picked.emit(point[0], bool(event.modifiers() & Qt.KeyboardModifier.ControlModifier))
 
     def mouseDoubleClickEvent(self, event: QMouseEvent) -> None:

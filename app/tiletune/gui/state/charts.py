@@ -1,7 +1,8 @@
 """What each plot shows, as plain arrays."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass, field
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field, replace
+from functools import partial
 from typing import Any, Literal
 
 import numpy as np
@@ -16,13 +17,17 @@ SCREENED = "Timed briefly, which may flatter it. Only the finalists' longer roun
 _MOST_SERIES = 12
 # Points are thinned to one for each cell of this grid: more could not be told apart.
 _GRID = 90
+_MOST_LABELS = 16
 _MOST_POINTS = 1500
 _LONGEST_PAUSE_S = 600
 
 
 @dataclass(frozen=True)
 class Trace:
-    """Points, each with its row of the results. `shade` numbers a series' colour and symbol."""
+    """Points, each with its row of the results. `shade` numbers a series' colour and symbol.
+
+    Points that are `provisional` were timed only briefly. `labels` go beside the points, where there is room.
+    """
 
     name: str
     kind: Literal["series", "dots", "steps", "cloud", "vendor", "limit"]
@@ -31,6 +36,8 @@ class Trace:
     rows: Rows | None = None
     shade: int = 0
     spread: Floats | None = None
+    provisional: Sequence[bool] = ()
+    labels: Sequence[str] = ()
 
 
 @dataclass(frozen=True)
@@ -108,7 +115,7 @@ def _cloud(results: Results, x: Floats, y: Floats, drawn: Sequence[Trace], log: 
         rest[trace.rows] = False
     rows = np.flatnonzero(rest)
     rows = _thinned(x[rows], np.log(y[rows]) if log else y[rows], rows)[2]
-    name = "other configs" + ", timed briefly" * (results.searched and not results.simulated)
+    name = "other configs" + ", timed briefly" * any(map(results.screened, rows.tolist()))
     return [Trace(name, "cloud", x[rows], y[rows], rows)] if len(rows) else []
 
 
@@ -119,15 +126,30 @@ def _series(results: Results, x: Floats, y: Floats, kind: Any) -> list[Trace]:
     owners = results["series"][best]
     covered = np.bincount(owners, minlength=len(results.series))
     slowness = np.bincount(owners, np.log(results["time"][best]), len(results.series))
-    chosen = sorted(number for number in np.lexsort((slowness, -covered))[:_MOST_SERIES].tolist() if covered[number])
+    order = results.series_order()
+    ranked = np.lexsort((slowness, -covered))[:_MOST_SERIES].tolist()
+    chosen = sorted((number for number in ranked if covered[number]), key=order.__getitem__)
     traces = []
     for position, number in enumerate(chosen):
         rows = best[owners == number]
         rows = rows[np.argsort(x[rows], kind="stable")][:: -(-len(rows) * len(chosen) // _MOST_POINTS)]
-        shade = number if len(results.series) <= _MOST_SERIES else position
+        shade = order[number] if max(order) < _MOST_SERIES else position
         spread = y[rows] * results["spread"][rows]
-        traces.append(Trace(results.series_name(number), kind, x[rows], y[rows], rows, shade, spread))
+        provisional = list(map(results.screened, rows.tolist()))
+        traces.append(Trace(results.series_name(number), kind, x[rows], y[rows], rows, shade, spread, provisional))
     return traces
+
+
+def _labelled(series: list[Trace], describe: Callable[[int], str]) -> list[Trace]:
+    """A lone series of few points gets a label on each."""
+    if len(series) != 1 or series[0].rows is None or len(series[0].rows) > _MOST_LABELS:
+        return series
+    return [replace(series[0], labels=list(map(describe, series[0].rows.tolist())))]
+
+
+def _value_label(results: Results, metric: str, row: int) -> str:
+    value = (ratio if metric == "speedup" else figure)(results[metric][row].item())
+    return " · ".join(filter(None, [value, results.group_of(row), "brief" * results.screened(row)]))
 
 
 def _vendors(results: Results, metric: str) -> list[Trace]:
@@ -158,7 +180,7 @@ def _peaks(results: Results, metric: str) -> dict[str, float]:
 
 def per_shape(results: Results, metric: str, log: bool) -> Chart:
     y, places = results[metric], results["problem"].astype(float)
-    series = _series(results, places, y, "series")
+    series = _labelled(_series(results, places, y, "series"), partial(_value_label, results, metric))
     if not series and metric == "speedup":
         return Chart(hint="These results have no vendor times. Tick Vendor in the toolbar, on a GPU, and run again.")
     # Each config keeps its own place beside the problem's tick, so that equal speeds do not hide one another.
@@ -170,6 +192,8 @@ def per_shape(results: Results, metric: str, log: bool) -> Chart:
     near = {name: level for name, level in levels.items() if log or metric == "speedup" or level < 3 * top}
     absent = sorted(set(range(len(results.series))) - set(results["series"][results.best()].tolist()))[:3]
     notes = [f"{results.series_name(number)} has no verified result" for number in absent]
+    if len(series) == _MOST_SERIES < len(results.series):
+        notes.append(f"the fastest {_MOST_SERIES} of {len(results.series):,} series")
     note = "; ".join([*notes, *(f"{name} is off the scale" for name in levels if name not in near)])
     x = Axis(names=results.problem_names(), span=(-0.5, len(results.problems) - 0.5))
     return Chart(x, Axis(METRICS[metric], log, span=() if log else (0,)), traces, levels=near, note=note)
@@ -178,7 +202,7 @@ def per_shape(results: Results, metric: str, log: bool) -> Chart:
 def roofline(results: Results) -> Chart:
     y = results["tflops"]
     x = 1e3 * y / results["gbps"]
-    series = _series(results, x, y, "dots")
+    series = _labelled(_series(results, x, y, "dots"), lambda row: results.problem_names()[results["problem"][row]])
     if not series:
         return Chart(hint="A roofline needs verified results of an operator that counts its operations.")
     traces = [*_cloud(results, x, y, series, True), *series]
@@ -211,5 +235,6 @@ def best_so_far(results: Results, metric: str, log: bool) -> Chart:
         name = results.problem_names()[number]
         traces.append(Trace(name, "steps", seconds[records], results[metric][rows[records]], rows[records], number))
     x = Axis("Seconds since the first result", span=(0, float(seconds[-1]) if len(seconds) else 1))
-    note = f"the first {_MOST_SERIES} problems" if len(results.problems) > _MOST_SERIES else ""
+    notes = [f"the first {_MOST_SERIES} problems"] * (len(results.problems) > _MOST_SERIES)
+    note = "; ".join(notes + ["with brief timings, which may flatter"] * (results.searched and not results.simulated))
     return Chart(x, Axis(f"Best {METRICS[metric]} so far", log, span=() if log else (0,)), traces, note=note)

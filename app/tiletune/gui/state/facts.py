@@ -23,7 +23,7 @@ def beside(describe: Callable[[Measurement], Facts], measurements: Sequence[Meas
 def outcome(m: Measurement) -> Facts:
     facts = {"Status": m.status.replace("_", " "), "Series": m.series}
     if m.timing and m.time_us:
-        doubt = "(simulated)" if m.device.simulated else f"± {time_text(m.timing.spread_us / 2)}"
+        doubt = "(simulated)" if m.device.simulated else f"± {percent(m.timing.spread_us / 2 / m.time_us)}"
         facts["Time"] = f"{time_text(m.time_us)} {doubt}"
         facts |= {"TFLOPS": figure(m.tflops or None), "GB/s": figure(m.gbps), "Of peak": percent(share_of_peak(m))}
     if m.baseline:

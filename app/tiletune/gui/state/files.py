@@ -76,11 +76,20 @@ def open_file(bench: Workbench, path: Path) -> None:
     """A registry, a workload or a space, whichever it is, of the chosen operator or else of another."""
     operators = [bench.operator, *(each for each in bench.catalog.operators.values() if each is not bench.operator)]
     as_workloads = [partial(_problems, bench, path, operator, add=False) for operator in operators]
-    as_kernels = [partial(_registry, bench, path), *(partial(_space, bench, path, operator) for operator in operators)]
+    as_spaces = [partial(_space, bench, path, operator) for operator in operators]
+    as_registry = [partial(_registry, bench, path)]
 
     def read() -> Apply:
+        # A sweep file also reads as a registry, and a registry as a space.
+        head = _head(path)
+        if b'"kernels"' in head or b'"tiletune-registry"' in head:
+            readers = as_registry + as_spaces + as_workloads
+        elif b'"tiletune-' in head:
+            readers = as_spaces + as_registry + as_workloads
+        else:
+            readers = as_workloads + as_spaces + as_registry
         errors = []
-        for reader in as_kernels + as_workloads if _holds_kernels(path) else as_workloads + as_kernels:
+        for reader in readers:
             try:
                 return reader()
             except InputError as error:
@@ -90,14 +99,13 @@ def open_file(bench: Workbench, path: Path) -> None:
     _read(bench, read)
 
 
-def _holds_kernels(path: Path) -> bool:
-    """A guess, which decides only what is tried first, and so whose complaint is shown."""
+def _head(path: Path) -> bytes:
+    """The start of a file, in whatever encoding. It decides what is tried first, and so whose complaint is shown."""
     try:
         with path.open("rb") as file:
-            head = file.read(_HEAD_BYTES).replace(b"\0", b"")
+            return file.read(_HEAD_BYTES).replace(b"\0", b"")
     except OSError:
-        return False
-    return b'"kernels"' in head or b'"tiletune-' in head
+        return b""
 
 
 def write(bench: Workbench, path: Path, text: Callable[[], str]) -> None:

@@ -11,7 +11,7 @@ from tiletune.tuning.analysis import PairEffect, lever_effects, pair_effects
 
 _MOST_BARS = 14
 _MOST_CHANGES = 9
-_HOW = "Give some levers several values in the kernel editor, choose All as the budget, and press Tune."
+_HOW = "Give some levers several values in the kernel editor, choose All configs as the budget, and press Tune."
 
 
 def lever_chart(measurements: Sequence[Measurement]) -> Chart:
@@ -29,7 +29,7 @@ def lever_chart(measurements: Sequence[Measurement]) -> Chart:
             f"{ratio(effect.mean)}, from {ratio(effect.lowest)} to {ratio(effect.highest)}"
         )
         left, right = sorted((0, gain))
-        boxes.append(Box(left, right, place - 0.36, place + 0.36, math.copysign(0.8, gain), f"{gain:+.0f}%", help))
+        boxes.append(Box(left, right, place - 0.36, place + 0.36, math.copysign(0.8, gain), f"{gain:+.1f}%", help))
     low, high = min(box.left for box in boxes), max(box.right for box in boxes)
     room = 0.1 * (high - low) or 1
     note = f"the {len(shown)} strongest of {len(effects)}" if len(shown) < len(effects) else ""

@@ -12,6 +12,7 @@ from tiletune.gui.state.wording import counted, error_size, figure, percent, rat
 from tiletune.tuning.analysis import totals
 
 SHOWN = {"all": "All results", "best": "Best only", "ok": "Verified", "failed": "Failures"}
+_SPEEDS = ("time", "tflops", "gbps", "speedup", "share", "spread")
 
 
 @dataclass(frozen=True)
@@ -42,14 +43,22 @@ COLUMNS = (
 )
 
 
-def columns(results: Results) -> list[Column]:
-    """Those with something to show."""
+def explained(results: Results) -> NDArray[np.bool_]:
+    """Which rows have a reason or a warning."""
+    return np.asarray(results["message"] != results.messages.numbers.get("", -1))
+
+
+def columns(results: Results, listed: Rows) -> list[Column]:
+    """Those with something to show. A list of nothing but failures has no speeds."""
+    failures = len(listed) > 0 and bool(results["status"][listed].all())
 
     def wanted(key: str) -> bool:
         if key == "series":
             return len(results.series) > 1 or bool(results.registries)
         if key == "message":
             return any(results.messages.items)
+        if failures and key in _SPEEDS:
+            return False
         if key in ("tflops", "gbps"):
             return key == results.metric
         return key not in ("spread", "speedup", "share", "spill") or bool((results[key] > 0).any())

@@ -3,14 +3,14 @@
 from msgspec.structs import replace
 
 from tiletune.errors import InputError
-from tiletune.gui.state.results import config_label
+from tiletune.gui.state.names import config_label
 from tiletune.gui.state.setup import EDITOR_SPACE, EXHAUSTIVE, FILE_SPACE
 from tiletune.gui.state.workbench import Workbench
 from tiletune.gui.state.workloads import merged
 from tiletune.model import rules
 from tiletune.model.registry import Registry
 from tiletune.model.space import Grid, Space
-from tiletune.model.study import NamedConfig, Run, Study, Tune
+from tiletune.model.study import NamedConfig, Run, Study, Tune, Workload
 from tiletune.model.values import Values
 
 MOST_RUN = 512
@@ -80,10 +80,15 @@ def tune_study(bench: Workbench) -> Study:
 def _study(bench: Workbench, plan: Run | Tune, name: str) -> Study:
     if not bench.workload:
         raise InputError("The workload is empty. Choose a suite, or add a problem.")
+    return study_of(bench, bench.operator.name, bench.workload, plan, name)
+
+
+def study_of(bench: Workbench, operator: str, workload: Workload, plan: Run | Tune, name: str) -> Study:
+    """On the chosen devices, with the chosen options."""
     method = bench.setup.method
     return Study(
-        operator=bench.operator.name,
-        workload=merged(bench.workload),
+        operator=operator,
+        workload=merged(workload),
         plan=plan,
         devices=tuple(device.id for device in bench.devices),
         method=replace(method, baseline=method.baseline and not all(each.simulated for each in bench.devices)),

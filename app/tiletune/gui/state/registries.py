@@ -1,6 +1,5 @@
 """Edits to the list of registries."""
 
-import re
 from collections.abc import Collection, Iterable, Sequence
 from functools import partial
 
@@ -16,10 +15,8 @@ from tiletune.model.measurement import Measurement
 from tiletune.model.registry import Entry, Registry, Rule
 from tiletune.model.rules import why_invalid
 from tiletune.model.study import NamedConfig
-from tiletune.model.values import Values, split_pairs
+from tiletune.model.values import Values
 from tiletune.tuning import selection
-
-_MOST_TRIED = 500
 
 
 def unused_name(wanted: str, taken: Collection[str]) -> str:
@@ -141,22 +138,6 @@ def merge(bench: Workbench, name: str, parts: Sequence[Registry], rules: Sequenc
     with_rules(bench, merged, rules)
     bench.edit("merging", registries=(*bench.setup.registries, merged), ticked=(merged.name,))
     bench.select_registry(merged.name)
-
-
-def tried_problems(bench: Workbench, text: str) -> list[Values]:
-    """The workload, or else one shape: `m=512,n=512` or just `512x512`, with other keys as in the selected problem."""
-    kind, usual = bench.operator.problem_type, bench.problem
-    if not text.strip():
-        return [demand.problem for demand in bench.workload[:_MOST_TRIED]]
-    given = split_pairs(text) if "=" in text else {}
-    if not given:
-        sizes, keys = re.split(r"[x,\s]+", text.strip()), [key for key in usual if key not in usual.signature()]
-        if len(sizes) > len(keys):
-            raise InputError(f"Give at most {len(keys)} sizes: {', '.join(keys)}.")
-        given = dict(zip(keys, sizes, strict=False))
-    moved = {*given, *(key for name in given for key in kind.shorthands.get(name, ()))}
-    kept = {key: value for key, value in usual.items() if key not in moved and kind.fields[key].follows not in moved}
-    return [kind.parse(kept | given)]
 
 
 def with_entries(registry: Registry, entries: Iterable[Entry]) -> Registry:

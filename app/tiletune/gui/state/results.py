@@ -8,13 +8,14 @@ from typing import Any, Generic, NamedTuple, Self, TypeVar, get_args
 import numpy as np
 from numpy.typing import NDArray
 
+from tiletune.gui.state.names import ConfigNames, problem_names
 from tiletune.model.conditions import first_rule
 from tiletune.model.hardware import DeviceInfo
 from tiletune.model.measurement import Measurement, Status
 from tiletune.model.operator import AnyOperator
 from tiletune.model.registry import Registry
 from tiletune.model.study import Run, Study, Tune, Workload
-from tiletune.model.values import Values, show
+from tiletune.model.values import Values
 from tiletune.tuning.analysis import share_of_peak
 
 K = TypeVar("K", bound=Hashable)
@@ -75,9 +76,7 @@ class Results:
         self._cells: Numbering[tuple[int, int]] = Numbering()
         self._places: Numbering[tuple[int, int]] = Numbering()
         self._columns = {name: np.zeros(256, kind) for name, kind in _COLUMNS.items()}
-        self._first_values: dict[str, Any] = {}
-        # The levers that tell these configs apart, and that their short names leave out.
-        self._unnamed: dict[str, bool] = {}
+        self._names = ConfigNames(operator)
         self._problem_names: list[str] = []
         self._best: Rows | None = None
         for demand in self.workload:
@@ -126,7 +125,8 @@ class Results:
         self.devices.setdefault(m.device.name, m.device)
         problem, config = self.problems(m.problem), self.configs(m.config)
         if config == len(self.config_names):
-            self._name_config(m.config)
+            self.config_names.append(self._names.add(m.config))
+            self.config_texts.append(f"{self.config_names[-1]} {m.config}".lower())
         series = self.series(Series(origin, m.device.name, m.series))
         cell = self._cells((series, problem))
         row = self._places((cell, config))
@@ -173,22 +173,25 @@ class Results:
         """Short names, with any key that they leave out and that differs among these problems."""
         problems = self.problems.items
         if len(self._problem_names) != len(problems):
-            if self.operator is None:
-                self._problem_names = list(map(str, problems))
-            else:
-                self._problem_names = problem_names(self.operator, problems)
+            self._problem_names = problem_names(self.operator, problems)
         return self._problem_names
 
     def config_name(self, number: int) -> str:
-        config = self.configs.items[number]
-        extra = (
-            _setting(name, config[name]) for name, unnamed in list(self._unnamed.items()) if unnamed and name in config
-        )
-        return " ".join(filter(None, [self.config_names[number], *extra]))
+        return self._names(self.configs.items[number])
 
     def series_name(self, number: int) -> str:
         origin, device, name = self.series.items[number]
         return " · ".join(filter(None, [origin, name or "best", device if len(self.devices) > 1 else ""]))
+
+    def series_order(self) -> list[int]:
+        """Each series' place in the study's plan, so that its colour does not depend on which result came first."""
+        plan = self.study.plan if self.study else None
+        planned = [each.name for each in plan.configs] if isinstance(plan, Run) else []
+        planned += [each.name for each in self.registries]
+        places = {name: place for place, name in enumerate(planned)}
+        if len(self.devices) > 1 or any(series.name not in places for series in self.series.items):
+            return list(range(len(self.series)))
+        return [places[series.name] for series in self.series.items]
 
     def group_of(self, row: int) -> str:
         """Where a merged registry was run, the part of it that took this row's problem."""
@@ -198,18 +201,6 @@ class Results:
             return next((e.group for e in registry.kernels if e.config == m.config), "") if registry else ""
         rule = first_rule(registry.rules_for(m.operator), m.problem)
         return rule.group if rule else ""
-
-    def _name_config(self, config: Values) -> None:
-        name = config_label(self.operator, config)
-        self.config_names.append(name)
-        self.config_texts.append(f"{name} {config}".lower())
-        for lever, value in config.items():
-            if lever not in self._unnamed and (first := self._first_values.setdefault(lever, value)) != value:
-                self._unnamed[lever] = config_label(self.operator, config.replace({lever: first})) == name
-
-
-def _setting(lever: str, value: object) -> str:
-    return (lever if value else "") if isinstance(value, bool) else f"{lever}={value}"
 
 
 def _figures(m: Measurement) -> tuple[float | None, ...]:
@@ -225,27 +216,3 @@ def _figures(m: Measurement) -> tuple[float | None, ...]:
         max(check.max_rel_error for check in m.checks) if m.checks else None,
         m.resources.spill_bytes if m.resources else None,
     )
-
-
-def config_label(operator: AnyOperator | None, config: Values) -> str:
-    """A config's short name. One that lacks a lever, as an invalid or older one may, is spelled out."""
-    try:
-        return (operator.config_type(config).label() if operator else str(config)) or "none"
-    except (AttributeError, KeyError, TypeError):
-        return str(config) or "none"
-
-
-def problem_label(operator: AnyOperator | None, problem: Values) -> str:
-    return problem_names(operator, [problem])[0] if operator else str(problem)
-
-
-def problem_names(operator: AnyOperator, problems: list[Values]) -> list[str]:
-    if any(problem.keys() != operator.problem_type.fields.keys() for problem in problems):
-        return list(map(str, problems))
-    typed = [operator.problem_type(problem) for problem in problems]
-    names: list[str] = [problem.label() for problem in typed]
-    for key in operator.problem_type.fields:
-        other = next((problem[key] for problem in typed if problem[key] != typed[0][key]), None)
-        if other is not None and typed[0].replace({key: other}).label() == typed[0].label():
-            names = [f"{name} {show(problem[key])}" for name, problem in zip(names, typed, strict=True)]
-    return names

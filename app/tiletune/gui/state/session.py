@@ -88,8 +88,11 @@ class Session:
         if measurement.problem in problems:
             self.bench.select_problem(problems.index(measurement.problem))
 
-    def start(self, study: Study) -> None:
-        """Asks first, through `doubted`, where the study would keep the simulator busy for minutes."""
+    def start(self, study: Study, then: Callable[[Outcome], object] | None = None) -> None:
+        """Asks first, through `doubted`, where the study would keep the simulator busy for minutes.
+
+        `then` is called if the study runs to its end.
+        """
         if self.running:
             raise InputError("A study is running. Stop it first, or wait for it.")
         catalog = self.bench.catalog
@@ -100,10 +103,10 @@ class Session:
         def checked(warning: str | None) -> None:
             self._preparing = False
             if not (warning or self._stop.is_set()):
-                return self._launch(study)
+                return self._launch(study, then)
             self._report("")
             if warning and not self._stop.is_set():
-                self.doubted.emit(warning, partial(self._launch, study))
+                self.doubted.emit(warning, partial(self._launch, study, then))
             return None
 
         self.bench.tasks.submit(lambda: advance_notice(study, catalog), checked, self._broke)
@@ -113,7 +116,7 @@ class Session:
             self._stop.set()
             self._report("Stopping…")
 
-    def _launch(self, study: Study) -> None:
+    def _launch(self, study: Study, then: Callable[[Outcome], object] | None) -> None:
         tasks, catalog, stop = self.bench.tasks, self.bench.catalog, self._stop
         self.live, self._began = Results(catalog.operator(study.operator), study.name, study), time.monotonic()
         self.show(self.live)
@@ -122,7 +125,7 @@ class Session:
         def work() -> Outcome:
             return run_study(study, catalog, self.store(), lambda event: tasks.post(partial(self.hear, event)), stop)
 
-        tasks.submit(work, self._finished, self._broke)
+        tasks.submit(work, partial(self._finished, then), self._broke)
 
     def hear(self, event: Event) -> None:
         if self.live is None:
@@ -140,9 +143,11 @@ class Session:
             left = f", about {duration(event.seconds_left)} left" if event.seconds_left else ""
             self._report(f"{event.done:,} of {event.total:,}{left}. {event.doing}", event)
 
-    def _finished(self, outcome: Outcome) -> None:
+    def _finished(self, then: Callable[[Outcome], object] | None, outcome: Outcome) -> None:
         took, count = duration(time.monotonic() - self._began), counted(len(outcome.measurements), "result")
         self._end(f"Stopped after {took}, with {count} kept." if outcome.stopped else f"Done: {count} in {took}.")
+        if then and not outcome.stopped:
+            then(outcome)
 
     def _broke(self, error: Exception) -> None:
         self._end("The study ended with an error. What it had measured is kept.")
@@ -170,10 +175,21 @@ class Session:
         if self.live is not None and study_ids == (self.live.study_id,):
             self.show(self.live)
         else:
-            self.bench.tasks.submit(partial(self._read, study_ids), self.show, key="reopen")
+            self.bench.tasks.submit(partial(self._read, study_ids), self._opened, key="reopen")
 
-    def open_recorded(self) -> None:
-        self.bench.tasks.submit(partial(open_recording, RECORDED, self.bench.catalog), self.show, key="reopen")
+    def open_recorded(self, *, restoring: bool = False) -> None:
+        def done(results: Results) -> None:
+            if results.operator and not restoring:
+                self.bench.edit("choice of operator", operator=results.operator.name)
+            if not (restoring and self.running):
+                self._opened(results)
+
+        self.bench.tasks.submit(partial(open_recording, RECORDED, self.bench.catalog), done, key="reopen")
+
+    def _opened(self, results: Results) -> None:
+        self.show(results)
+        if not self.running:
+            self._report(f"Opened {counted(len(results), 'result')} from {' and '.join(results.devices) or 'History'}.")
 
     def restore(self, study_id: int) -> None:
         """As `reopen`, but only if the study is still stored and nothing else has been shown meanwhile."""

@@ -31,13 +31,14 @@ class Layout(Struct, frozen=True, kw_only=True):
 
 
 class Settings(Struct, frozen=True, kw_only=True):
-    """`study` is the id of the one that was open."""
+    """`study` is the id of the one that was open, unless that was the `recorded` one."""
 
     version: Literal[1] = 1
     theme: Theme = "system"
     layout: Layout = Layout()
     setup: Setup = Setup()
     study: int | None = None
+    recorded: bool = False
 
 
 class SettingsFiles:

@@ -21,13 +21,14 @@ def grid(headings: Sequence[str], rows: Iterable[Sequence[str]], texts: int) -> 
     """The first `texts` columns are words, and the rest figures."""
 
     def line(cells: Sequence[str], style: str) -> str:
-        sides = ("left" if position < texts else "right" for position in range(len(cells)))
-        pairs = zip(sides, cells, strict=True)
-        return f"<tr>{''.join(f'<td align={side} style={style}>{escape(cell)}</td>' for side, cell in pairs)}</tr>"
+        word = f'<td style="{style}; padding-right: 12px">'
+        figure = f'<td align="right" style="{style}; padding-left: 12px; white-space: nowrap">'
+        tags = [word] * texts + [figure] * (len(cells) - texts)
+        return "<tr>" + "".join(f"{tag}{escape(cell)}</td>" for tag, cell in zip(tags, cells, strict=True)) + "</tr>"
 
     scheme = colours()
-    body = (line(cells, f'"background: {scheme.panel if n % 2 else scheme.raised}"') for n, cells in enumerate(rows))
-    head = line(headings, f'"color: {scheme.muted}"')
+    body = (line(cells, f"background: {scheme.panel if n % 2 else scheme.raised}") for n, cells in enumerate(rows))
+    head = line(headings, f"color: {scheme.muted}")
     return f'<table width="100%" cellspacing="0" cellpadding="3">{head}{"".join(body)}</table>'
 
 

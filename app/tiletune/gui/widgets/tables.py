@@ -5,8 +5,8 @@ from dataclasses import dataclass
 from typing import Any
 
 from PySide6.QtCore import QAbstractTableModel, QModelIndex, QPersistentModelIndex, Qt
-from PySide6.QtGui import QColor, QPaintEvent
-from PySide6.QtWidgets import QAbstractItemView, QHeaderView, QMenu, QTableView
+from PySide6.QtGui import QColor, QPaintEvent, QResizeEvent
+from PySide6.QtWidgets import QAbstractItemView, QApplication, QHeaderView, QMenu, QTableView
 
 from tiletune.gui.theme import colours
 from tiletune.gui.widgets.controls import live_menu, tip
@@ -22,6 +22,8 @@ LEFT = Qt.AlignmentFlag.AlignLeft | Qt.AlignmentFlag.AlignVCenter
 RIGHT = Qt.AlignmentFlag.AlignRight | Qt.AlignmentFlag.AlignVCenter
 
 _BOX_WIDTH = 22
+_LEAST_ELASTIC = 110
+_MOST_SLACK = 36
 
 
 @dataclass(frozen=True)
@@ -115,8 +117,12 @@ class TickedModel(ListedModel):
 
 
 class Table(QTableView):
-    def __init__(self, name: str, model: CellModel | None = None) -> None:
+    """Until the user drags a column's edge, the columns fit the width. The `elastic` one gives way first."""
+
+    def __init__(self, name: str, model: CellModel | None = None, *, elastic: int = 0) -> None:
         super().__init__()
+        self.dragged = False
+        self._elastic = elastic
         self.cells = model or ListedModel()
         self.cells.setParent(self)
         self.setModel(self.cells)
@@ -132,19 +138,27 @@ class Table(QTableView):
         self.verticalHeader().setSectionResizeMode(QHeaderView.ResizeMode.Fixed)
         self.verticalHeader().setDefaultSectionSize(self.fontMetrics().height() + 8)
         self.horizontalHeader().setHighlightSections(False)
-        self.horizontalHeader().setStretchLastSection(True)
         self.horizontalHeader().setMinimumSectionSize(24)
+        self.horizontalHeader().sectionResized.connect(self._resized)
+
+    def _resized(self) -> None:
+        pressed = QApplication.mouseButtons() != Qt.MouseButton.NoButton
+        self.dragged = self.dragged or (pressed and self.horizontalHeader().underMouse())
+
+    def resizeEvent(self, event: QResizeEvent) -> None:
+        super().resizeEvent(event)
+        self.fit()
 
     def paintEvent(self, event: QPaintEvent) -> None:
         # Entering from Python takes the interpreter's lock once. Qt would queue for it at every cell.
         super().paintEvent(event)
 
-    def present(self, headings: Sequence[Heading], rows: Sequence[Sequence[Cell | str]], widest: int = 300) -> None:
+    def present(self, headings: Sequence[Heading], rows: Sequence[Sequence[Cell | str]]) -> None:
         assert isinstance(self.cells, ListedModel)
         self.cells.present(headings, rows)
-        self.fit_columns(widest)
+        self.fit()
 
-    def natural_widths(self, widest: int = 300, padding: int = 16) -> list[int]:
+    def natural_widths(self, widest: int = 520, padding: int = 16) -> list[int]:
         """What each column needs for its heading and its first and last rows."""
         model, widths = self.cells, []
         self.horizontalHeader().ensurePolished()
@@ -157,19 +171,22 @@ class Table(QTableView):
             widths.append(min(needed + padding, widest) + _BOX_WIDTH * (not column and isinstance(model, TickedModel)))
         return widths
 
-    def set_widths(self, widths: Sequence[int]) -> None:
-        for column, width in enumerate(widths):
-            self.setColumnWidth(column, width)
+    def fit(self) -> None:
+        if self.cells.headings and not self.dragged:
+            for column, width in enumerate(self.fitted_widths()):
+                self.setColumnWidth(column, width)
 
-    def fit_columns(self, widest: int = 300) -> None:
-        self.set_widths(self.natural_widths(widest))
+    def fitted_widths(self) -> list[int]:
+        return self.stretched(self.natural_widths(), self._elastic, _LEAST_ELASTIC)
 
-    def share_width(self) -> None:
-        """Fits the columns tightly, then shares out any room that is left."""
-        self.horizontalHeader().setStretchLastSection(False)
-        if widths := self.natural_widths(padding=8):
-            spare = max(self.viewport().width() - sum(widths), 0) // len(widths)
-            self.set_widths([width + spare for width in widths])
+    def stretched(self, widths: list[int], elastic: int, least: int) -> list[int]:
+        """`widths` made to fill the table. Spare room pads every column a little, and the rest is `elastic`'s."""
+        shown = [column for column in range(len(widths)) if not self.isColumnHidden(column)]
+        spare = self.viewport().width() - sum(widths[column] for column in shown)
+        padding = min(max(spare, 0) // len(shown), _MOST_SLACK)
+        fitted = [width + padding for width in widths]
+        fitted[elastic] = max(fitted[elastic] + spare - padding * len(shown), min(least, widths[elastic]))
+        return fitted
 
     def selected_rows(self) -> list[int]:
         spans = self.selectionModel().selection()

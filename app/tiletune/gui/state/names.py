@@ -1,0 +1,60 @@
+"""Short names for problems and configs that still tell them apart."""
+
+from collections.abc import Iterable
+
+from tiletune.model.operator import AnyOperator
+from tiletune.model.values import Scalar, Values, show
+
+
+class ConfigNames:
+    """A name is the config's label, then each lever that the label hides, that varies here and is off its default."""
+
+    def __init__(self, operator: AnyOperator | None, configs: Iterable[Values] = ()) -> None:
+        self._operator = operator
+        levers = operator.config_type.fields if operator else {}
+        self._defaults = {name: lever.default for name, lever in levers.items()}
+        self._first_values: dict[str, Scalar] = {}
+        # For each lever that varies, whether labels hide it.
+        self._hidden: dict[str, bool] = {}
+        for config in configs:
+            self.add(config)
+
+    def add(self, config: Values) -> str:
+        """Returns its label."""
+        label = config_label(self._operator, config)
+        for lever, value in config.items():
+            if lever not in self._hidden and (first := self._first_values.setdefault(lever, value)) != value:
+                self._hidden[lever] = config_label(self._operator, config.replace({lever: first})) == label
+        return label
+
+    def __call__(self, config: Values) -> str:
+        settings = (
+            lever if value is True else f"{lever}={show(value)}"
+            for lever, value in config.items()
+            if self._hidden.get(lever) and value != self._defaults.get(lever)
+        )
+        return " ".join([config_label(self._operator, config), *settings])
+
+
+def config_label(operator: AnyOperator | None, config: Values) -> str:
+    """A config's short name. One that lacks a lever, as an invalid or older one may, is spelled out."""
+    try:
+        return (operator.config_type(config).label() if operator else str(config)) or "none"
+    except (AttributeError, KeyError, TypeError):
+        return str(config) or "none"
+
+
+def problem_label(operator: AnyOperator | None, problem: Values) -> str:
+    return problem_names(operator, [problem])[0]
+
+
+def problem_names(operator: AnyOperator | None, problems: list[Values]) -> list[str]:
+    if operator is None or any(problem.keys() != operator.problem_type.fields.keys() for problem in problems):
+        return list(map(str, problems))
+    typed = [operator.problem_type(problem) for problem in problems]
+    names: list[str] = [problem.label() for problem in typed]
+    for key in operator.problem_type.fields:
+        other = next((problem[key] for problem in typed if problem[key] != typed[0][key]), None)
+        if other is not None and typed[0].replace({key: other}).label() == typed[0].label():
+            names = [f"{name} {show(problem[key])}" for name, problem in zip(names, typed, strict=True)]
+    return names
