@@ -221,7 +221,7 @@ def test_plugins_are_listed_with_errors_and_switches(open_window):
     assert "slip failed to load" in ui.window.notices.message.text()
     ui.menu("Tools", "Plugins…")
     dialog = ui.dialog()
-    assert "no_such_module" in dialog.error.toPlainText()
+    assert "no_such_module" in dialog.error.message.text()
     ui.tick_row(dialog.table, [row["Plugin"] for row in ui.rows(dialog.table)].index("fmha"))
     states = {row["Plugin"]: row["State"] for row in ui.rows(dialog.table)}
     assert (states["fmha"], states["gemm"], states["slip"]) == ("off", "on", "failed")

@@ -1,12 +1,13 @@
 """How results are shown: linked selection, sorting, details and exports."""
 
 import csv
+import itertools
 import json
 from xml.etree import ElementTree
 
 import pytest
 from PySide6.QtCore import QPoint, Qt
-from PySide6.QtGui import QImage
+from PySide6.QtGui import QImage, QPainter
 from PySide6.QtWidgets import QApplication, QTabBar, QWidget
 
 from tests.gui.driver import CONTROL
@@ -225,3 +226,16 @@ def test_the_recorded_study_comes_back_at_the_next_start(ui, open_window):
     ui.settle()
     ui.close()
     assert "H100" in caption(open_window().session.results)
+
+
+def test_the_names_of_many_problems_never_overlap(ui):
+    results = Results(ui.bench.operator)
+    results.extend(measured(ui.bench.operator, size, {}, size / 50) for size in range(1000, 1900, 50))
+    ui.session.show(results)
+    ui.settle()
+    picture = QImage(1, 1, QImage.Format.Format_RGB32)
+    (axis,) = (each for each in ui.window.plots.view.scene().items() if getattr(each, "orientation", "") == "bottom")
+    with QPainter(picture) as painter:
+        areas = [area for area, *_ in axis.generateDrawSpecs(painter)[2]]
+    assert len(areas) >= 6
+    assert all(left.right() < right.left() for left, right in itertools.pairwise(areas))

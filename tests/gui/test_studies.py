@@ -14,8 +14,9 @@ from PySide6.QtWidgets import QApplication, QTableView
 from tests.gui.driver import CONTROL
 from tests.remote import loopback
 from tiletune.formats.registry_json import registry_from_json
-from tiletune.gui.state import plans
+from tiletune.gui.state import plans, registries
 from tiletune.model.measurement import Method
+from tiletune.model.values import Values
 from tiletune.remote.hosts import remembered_hosts
 from tiletune.tuning.ranking import winners
 from tiletune.tuning.store import Store
@@ -185,6 +186,7 @@ def test_a_remote_machine_is_tested_remembered_and_used(ui, tmp_path, home, monk
     ui.answer("Connect")
     ui.settle()
     assert dialog.refusal.property("role") == "error"
+    assert dialog.refusal.message.text().endswith("under Command.")
     assert not remembered_hosts()
     ui.type(dialog.command, loopback.worker_command(home))
     ui.answer("Connect")
@@ -229,3 +231,19 @@ def test_an_earlier_studys_setup_is_loaded(ui, verb, plan):
     ui.click(ui.window.history.load)
     ui.settle()
     assert plan(ui.bench) == ui.session.results.study
+
+
+@pytest.mark.parametrize("source", ["editor", "registries", "both"])
+def test_the_copied_run_command_measures_the_same_kernels(ui, source):
+    ui.bench.edit("setup", draft={"workload": ui.bench.workload[:1]})
+    registries.add_preset(ui.bench, "latency")
+    name = registries.rename(ui.bench, ui.bench.registry, "-<b>a&b</b> 'c' \"d\" $HOME")
+    registries.tick(ui.bench, name, on=True)
+    ui.bench.edit("setup", draft={"source": source, "axes": {"tile_m": (64, 128)} if source == "editor" else {}})
+    ui.click(ui.window.toolbar.run)
+    ui.menu("Edit", "Copy Run as command")
+    ui.settle()
+    line = f"{shlex.quote(sys.executable)} -m {QApplication.clipboard().text()} --json"
+    again = json.loads(subprocess.run(["sh", "-c", line], capture_output=True, check=True).stdout)["results"]
+    assert {Values(each["config"]) for each in again} == {m.config for m in ui.session.results.rows}
+    assert len(again) == (1 if source == "registries" else 2)

@@ -97,6 +97,7 @@ def test_routing_rule_by_hand(ui):
     for condition in "m*n >= 4096^2", "m*size >= 1024^2", "":
         ui.click(rules.add)
         ui.type(ui.field("Condition", QLineEdit), condition)
+    assert all(line.height() >= line.sizeHint().height() for *_, line in rules.lines)
     ui.answer("Merge")
     assert "size" in ui.dialog().refusal.message.text()
     ui.type(rules.lines[1][1], "m*n >= 1024^2")

@@ -13,7 +13,7 @@ if TYPE_CHECKING:
 
 Sizes = dict[str, tuple[int, ...]]
 # Each splitter's parts, as shares of its length.
-_SHARES = {"across": (32, 68), "setup": (31, 69), "outcome": (53, 47), "results": (60, 40)}
+_SHARES = {"across": (34, 66), "setup": (31, 69), "outcome": (53, 47), "results": (60, 40)}
 _WIDEST_SIDE = 500
 _ACROSS, _DOWN = Qt.Orientation.Horizontal, Qt.Orientation.Vertical
 

@@ -112,6 +112,7 @@ class Status(QStatusBar):
         session.progressed.connect(self._progress)
         session.bench.changed.connect(self._device)
         session.bench.confirmed.connect(self.text.setText)
+        session.bench.noticed.connect(lambda *_: self._progress())
 
     def _progress(self) -> None:
         progress = self._session.progress

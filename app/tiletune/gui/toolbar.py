@@ -1,15 +1,17 @@
 """Device, operator, Run, Tune with its budget, Stop."""
 
+import itertools
 from functools import partial
 
 from msgspec.structs import replace
+from PySide6.QtCore import Qt
 from PySide6.QtWidgets import QCheckBox, QSizePolicy, QToolBar, QWidget
 
 from tiletune.gui.commands import Commands
 from tiletune.gui.dialogs.prompts import ask_text
 from tiletune.gui.dialogs.remote import RemoteDialog
 from tiletune.gui.state import plans
-from tiletune.gui.state.devices import device_title
+from tiletune.gui.state.devices import device_title, host_of
 from tiletune.gui.state.session import Session
 from tiletune.gui.state.setup import EXHAUSTIVE
 from tiletune.gui.state.wording import counted
@@ -32,6 +34,7 @@ from tiletune.tuning.tune_task import budget_for
 
 _BUDGETS = (4, 8, 16, 32, 64, 128, 256, 1024)
 _OTHER = "<other>"
+_DEVICE_WIDTH, _SPACE_WIDTH = 230, 140
 _BUDGET = Field(1, "How many configs to try on each problem:", maximum=10**9)
 _BUDGET.name = "The budget"
 
@@ -73,7 +76,6 @@ class Toolbar(QToolBar):
             self.addSeparator()
         for widget in self.baseline, slack, self.command, self.options:
             self.addWidget(widget)
-        self.space.setMaximumWidth(190)
         self.retint()
         bench.changed.connect(self.refresh)
         session.progressed.connect(self._enable)
@@ -90,13 +92,15 @@ class Toolbar(QToolBar):
         if not bench.ready:
             return
         setup, draft, devices = bench.setup, bench.draft, bench.devices
-        self.device.setText(literal(device_title(devices[0])[:40]) + f" + {len(devices) - 1}" * (len(devices) > 1))
+        more = f" + {len(devices) - 1}" * (len(devices) > 1)
+        self.device.setText(literal(self._elided(device_title(devices[0]), _DEVICE_WIDTH)) + more)
         self.device.setToolTip(tip("\n".join(f"{each.id}: {each.name}, {each.arch}" for each in devices)))
         operators = bench.catalog.operators
         self.operator.present(((name, each.title or name) for name, each in operators.items()), bench.operator.name)
         ticked = counted(len(plans.ticked(bench)), "registry", "registries")
         self.source.present([("editor", "Kernel editor"), ("registries", ticked), ("both", "Both")], draft.source)
-        self.space.present([*plans.spaces(bench).items(), (_OTHER, "From a file…")], draft.space)
+        spaces = [(key, self._elided(title, _SPACE_WIDTH)) for key, title in plans.spaces(bench).items()]
+        self.space.present([*spaces, (_OTHER, "From a file…")], draft.space)
         tries = sorted({*_BUDGETS, setup.budget or _BUDGETS[0]})
         usual = budget_for(Tune(seconds=setup.seconds), devices[0])
         default = f"{usual} tries, as usual" if usual else f"{setup.seconds:g} s each"
@@ -110,6 +114,9 @@ class Toolbar(QToolBar):
             tip("Also time the vendor's library, through PyTorch." + " It needs a GPU." * (not on_gpu))
         )
 
+    def _elided(self, text: str, width: int) -> str:
+        return self.fontMetrics().elidedText(text, Qt.TextElideMode.ElideMiddle, width)
+
     def _enable(self) -> None:
         ready, running = self._bench.ready, self._session.running
         for widget in self.device, self.operator, self.source, self.space, self.budget, self.command, self.options:
@@ -122,10 +129,11 @@ class Toolbar(QToolBar):
 
     def _fill_devices(self, menu: TickMenu) -> None:
         bench = self._bench
-        for device in bench.known_devices:
-            notes = "\n".join([device.arch, *device.notes])
-            menu.add_value(device.id, f"{device.name}\t{device.id}", device in bench.devices, notes)
-        menu.addSeparator()
+        for _, devices in itertools.groupby(bench.known_devices, lambda each: (host_of(each.id), each.simulated)):
+            for device in devices:
+                notes = "\n".join([device.arch, *device.notes])
+                menu.add_value(device.id, f"{device.name}\t{device.id}", device in bench.devices, notes)
+            menu.addSeparator()
         for host in remembered_hosts():
             offer(menu, f"Connect to {host.address}…", partial(RemoteDialog, self, bench, host))
         offer(menu, "Add remote machine…", partial(RemoteDialog, self, bench))

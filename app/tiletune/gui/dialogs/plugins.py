@@ -7,13 +7,15 @@ from PySide6.QtGui import QDesktopServices
 from PySide6.QtWidgets import QAbstractItemView, QWidget
 
 from tiletune.authoring.scaffold import new_plugin
-from tiletune.gui.dialogs.prompts import Dialog, ask_text
+from tiletune.gui.dialogs.prompts import Dialog, ask_text, tell
 from tiletune.gui.state.workbench import Workbench
-from tiletune.gui.widgets.controls import STRETCH, button, code_view, row
+from tiletune.gui.widgets.controls import STRETCH, button, row
+from tiletune.gui.widgets.frames import Banner
 from tiletune.gui.widgets.tables import Cell, Heading, Table, TickedModel
 from tiletune.plugins import PluginRecord, plugin_dir, set_enabled
 
 _HEADINGS = [Heading("Plugin", "Untick one to switch it off."), Heading("State"), Heading("Operators"), Heading("From")]
+_MOST_FAULTS = 3
 
 
 class PluginsDialog(Dialog):
@@ -24,8 +26,7 @@ class PluginsDialog(Dialog):
         self.table = Table("Plugins", model, elastic=len(_HEADINGS) - 1)
         self.table.setSelectionMode(QAbstractItemView.SelectionMode.SingleSelection)
         self.table.selectionModel().selectionChanged.connect(self._explain)
-        self.error = code_view()
-        self.error.setProperty("role", "boxed")
+        self.error = Banner(button("Details", self._unfold))
         self.new = button("New plugin…", lambda: ask_new_plugin(self, bench, self._present))
         self.reload = button("Reload", self._reload, "Load the plugins' Python again, after an edit.")
         folder = button("Open the plugin folder", _open_folder, str(plugin_dir()))
@@ -37,13 +38,18 @@ class PluginsDialog(Dialog):
         self.table.present(_HEADINGS, [_cells(plugin) for plugin in self._bench.catalog.plugins])
         self._explain()
 
-    def _explain(self) -> None:
+    def _faults(self) -> list[PluginRecord]:
+        """The selected plugin's, or else all."""
         catalog = self._bench.catalog
-        shown = [catalog.plugins[position] for position in self.table.selected_rows()] or catalog.faults
-        self.error.setPlainText(
-            "\n".join(f"{each.name}: {each.error}\n\n{each.details}" for each in shown if each.error)
-        )
-        self.error.setVisible(bool(self.error.toPlainText()))
+        selected = [catalog.plugins[position] for position in self.table.selected_rows()]
+        return [each for each in selected if each.error] or list(catalog.faults)
+
+    def _explain(self) -> None:
+        self.error.say("\n".join(f"{each.name}: {each.error}" for each in self._faults()[:_MOST_FAULTS]), "error")
+
+    def _unfold(self) -> None:
+        details = "\n".join(f"{each.name}: {each.details or each.error}" for each in self._faults())
+        tell(self, "Plugins that failed", self.error.message.text(), details, unfolded=True)
 
     def _switch(self, position: int, on: bool) -> None:
         set_enabled(self._bench.catalog.plugins[position].name, on)

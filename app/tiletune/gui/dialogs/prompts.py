@@ -3,7 +3,7 @@
 from collections.abc import Callable, Mapping
 from pathlib import Path
 
-from PySide6.QtCore import Qt
+from PySide6.QtCore import QEvent, Qt
 from PySide6.QtWidgets import QDialog, QFileDialog, QLayout, QLineEdit, QPushButton, QWidget
 
 from tiletune.errors import TiletuneError
@@ -33,11 +33,20 @@ class Dialog(QDialog):
         self.snug()
 
     def snug(self) -> None:
-        """As tall as its contents need at this width, which Qt guesses badly where text wraps."""
-        if layout := self.layout():
+        self.resize(self.width(), self._needed_height())
+
+    def _needed_height(self) -> int:
+        """At this width. Qt's own guess is poor where text wraps."""
+        if (layout := self.layout()) and layout.hasHeightForWidth():
             layout.activate()
-            wrapped = layout.totalHeightForWidth(self.width())
-            self.resize(self.width(), wrapped if wrapped > 0 else self.sizeHint().height())
+            return layout.totalHeightForWidth(self.width())
+        return self.sizeHint().height()
+
+    def event(self, event: QEvent) -> bool:
+        handled = super().event(event)
+        if event.type() == QEvent.Type.LayoutRequest and self.height() < self._needed_height():
+            self.snug()
+        return handled
 
     def make_main(self, text: str) -> None:
         """This button stands out, and Enter presses it."""
@@ -54,7 +63,6 @@ class Dialog(QDialog):
 
     def refuse(self, error: Exception) -> None:
         self.refusal.say(str(error), "error")
-        self.snug()
 
 
 def confirm(parent: QWidget, title: str, question: str, verb: str, command: Command) -> None:

@@ -1,5 +1,6 @@
 """Adding a remote machine: it tests the connection, lists the devices and remembers the host."""
 
+import re
 import threading
 from functools import partial
 
@@ -19,6 +20,7 @@ _HELP = (
     "Tiletune connects with your own ssh, so your keys, agent and ~/.ssh/config apply, and it stores no secret. "
     "The machine needs the same version of Tiletune, but no Qt."
 )
+_COMMAND_LINE_HINT = re.compile(r": tiletune remote add .*")
 _CONNECT, _USE = "Connect", "Use"
 
 
@@ -38,6 +40,8 @@ class RemoteDialog(Dialog):
         form.addRow("Command", self.command)
         self.table = Table("Its devices")
         self.log = code_view()
+        self.log.setProperty("role", "boxed")
+        self.log.setMaximumHeight(110)
         self.forget = button("Forget this machine", self._forget)
         for hidden in self.table, self.log, *[self.forget] * (host is None):
             hidden.hide()
@@ -53,8 +57,12 @@ class RemoteDialog(Dialog):
     def _connect(self) -> bool:
         address = parse_address(self.address.text()).host
         self.buttons[_CONNECT].setEnabled(False)
+        self.buttons[_USE].setEnabled(False)
+        self.make_main(_CONNECT)
+        self.table.hide()
         self.log.hide()
         self.refusal.say(f"Connecting to {address}…", "info")
+        self.snug()
         self._bench.tasks.submit(
             partial(devices.connect, address, self.command.text(), self._stop), self._answered, self._failed
         )
@@ -77,7 +85,7 @@ class RemoteDialog(Dialog):
 
     def _failed(self, error: Exception) -> None:
         if isValid(self):
-            self.refuse(error)
+            self.refusal.say(_COMMAND_LINE_HINT.sub(" under Command.", str(error)), "error")
             self.log.setPlainText(error.details if isinstance(error, TiletuneError) else repr(error))
             self.log.setVisible(bool(self.log.toPlainText()))
             self.buttons[_CONNECT].setEnabled(True)

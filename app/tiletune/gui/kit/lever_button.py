@@ -52,13 +52,16 @@ class LeverButton(MenuButton):
 
     def widest(self) -> int:
         """The width that shows its name beside any one value."""
-        return max(self.width_for(show(value)) for value in (*self.row.offered, self.row.automatic))
+        values = map(show, (*self.row.offered, self.row.automatic))
+        return max(map(self.width_for, [*values, self._abridged()]))
+
+    def _abridged(self) -> str:
+        first, *rest = self.row.chosen or [self.row.automatic]
+        return show(first) + f" +{len(rest)}" * bool(rest)
 
     def _show_values(self) -> None:
         text = ", ".join(map(show, self.row.chosen or [self.row.automatic]))
-        if len(self.row.chosen) > 1 and self.width_for(text) > self.width():
-            text = f"{show(self.row.chosen[0])} +{len(self.row.chosen) - 1}"
-        self.setText(literal(text))
+        self.setText(literal(text if self.width_for(text) <= self.width() else self._abridged()))
 
     def _fill(self, menu: TickMenu) -> None:
         row = self.row

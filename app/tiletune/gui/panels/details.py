@@ -155,8 +155,9 @@ def _overview(subjects: Sequence[Measurement]) -> Iterator[str]:
         yield from (report.sentence(doubt, "warning") for doubt in m.warnings)
     yield report.facts(facts.beside(facts.outcome, subjects))
     for title, describe in ("Config", facts.config), ("Problem", facts.problem), ("Origin", facts.origin):
-        yield report.heading(title)
-        yield report.facts(facts.beside(describe, subjects), marked=describe is not facts.origin)
+        if rows := facts.beside(describe, subjects):
+            yield report.heading(title)
+            yield report.facts(rows, marked=describe is not facts.origin)
 
 
 def _timings(subjects: Sequence[Measurement]) -> Iterator[tuple[str, Timing]]:

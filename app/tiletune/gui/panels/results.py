@@ -12,6 +12,7 @@ from tiletune.gui.panels.base import LIVE_MS, Panel
 from tiletune.gui.panels.results_table import ResultsTable
 from tiletune.gui.state import listing, registries
 from tiletune.gui.state.listing import Listing
+from tiletune.gui.state.results import Results
 from tiletune.gui.state.session import Session
 from tiletune.gui.widgets.controls import Choice, button, column, holding, label, offer, row
 from tiletune.gui.widgets.frames import OrHint
@@ -35,6 +36,7 @@ class ResultsPanel(Panel):
         self.body = OrHint(holding(column(row(self.filter, self.shown, self.keep), self.table, self.totals)))
         self.setLayout(column(self.body, margin=5))
         self._following = False
+        self._growing: Results | None = None
 
         self.table.horizontalHeader().sortIndicatorChanged.connect(self._sort)
         self.table.set_context_menu(self._fill_context)
@@ -60,8 +62,9 @@ class ResultsPanel(Panel):
         self.table.fit()
         self._following = False
         self._show_selection()
-        if trailing and results is self.session.live:
+        if trailing and results in (self.session.live, self._growing):
             self.table.scrollToBottom()
+        self._growing = self.session.live
         self.table.viewport().update()
         hidden = f"Showing {self.model.count:,} of " if self.model.count < len(results) else ""
         self.totals.setText(hidden + listing.totals_line(results))

@@ -94,8 +94,11 @@ class ResultsTable(Table):
         natural = zip(keys, self.natural_widths(padding=14), strict=True)
         widths = [width if key in ("config", "message") else min(width, _WIDEST) for key, width in natural]
         kernel = keys.index("config")
-        # The kernel's name gives way, so that the speed is in sight.
+        # Names give way, so that the speed is in sight.
         leading = sum(width for key, width in zip(keys, widths, strict=True) if key in _LEADING)
+        if "series" in keys and leading > room:
+            series = keys.index("series")
+            widths[series] = min(max(widths[series] + room - leading, _KERNEL_WIDTHS[0]), widths[series])
         least = min(max(room - leading, _KERNEL_WIDTHS[0]), _KERNEL_WIDTHS[1], widths[kernel])
         cramped = False
         if "message" in keys:

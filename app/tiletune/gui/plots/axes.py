@@ -12,7 +12,10 @@ from PySide6.QtWidgets import QApplication
 from tiletune.gui.state.charts import Axis
 from tiletune.gui.theme import colours
 
-_MOST_LINES = 3
+_MOST_LINES = 4
+# Where names would be narrower than this, only some are shown.
+_FEWEST_LETTERS = 6
+_LETTERS_WHEN_THINNED = 10
 
 
 class ChartAxis(pg.AxisItem):  # type: ignore[misc]
@@ -23,6 +26,8 @@ class ChartAxis(pg.AxisItem):  # type: ignore[misc]
         self.axis = Axis()
         self._metrics = QFontMetrics(QApplication.font())
         self._letters = 99
+        # The pixels along the axis that one name needs.
+        self._room = self._metrics.height() - 2
         self.enableAutoSIPrefix(False)
         self.setStyle(tickTextOffset=5, hideOverlappingLabels=False, maxTickLevel=0, tickLength=0)
 
@@ -38,9 +43,13 @@ class ChartAxis(pg.AxisItem):  # type: ignore[misc]
             widest = min(max(map(self._metrics.horizontalAdvance, names), default=42), 220)
             self.setWidth(widest + 12 + line * bool(axis.title))
             return
-        self._letters = max(int(0.9 * length / max(len(axis.names), 1) / self._metrics.horizontalAdvance("0")), 9)
-        lines = max((self._wrapped(name).count("\n") + 1 for name in names), default=1)
-        self.setHeight(line * (lines + bool(axis.title)) + 10)
+        letters = int(0.9 * length / max(len(axis.names), 1) / self._metrics.horizontalAdvance("0"))
+        self._letters = letters if letters >= _FEWEST_LETTERS else _LETTERS_WHEN_THINNED
+        self.setStyle(tickLength=4 if axis.names else 0)
+        wrapped = [self._wrapped(name).splitlines() for name in names]
+        lines = max(map(len, wrapped), default=1)
+        self._room = max((self._metrics.horizontalAdvance(part) for name in wrapped for part in name), default=0) + 8
+        self.setHeight(line * (lines + bool(axis.title)) + 12)
 
     def _wrapped(self, name: str) -> str:
         if self.orientation == "left":
@@ -54,8 +63,7 @@ class ChartAxis(pg.AxisItem):  # type: ignore[misc]
 
     def tickValues(self, low: float, high: float, size: float) -> list[tuple[float, list[float]]]:
         if self.axis.names:
-            room = self._metrics.height() if self.orientation == "left" else 9 * self._metrics.horizontalAdvance("0")
-            step = max(math.ceil((high - low) * room / max(size, 1) - 0.15), 1)
+            step = max(math.ceil((high - low) * self._room / max(size, 1)), 1)
             first, last = max(math.ceil(low), 0), min(math.floor(high), len(self.axis.names) - 1)
             return [(step, list(range(first, last + 1, step)))]
         most = max(size / (36 if self.orientation == "left" else 80), 2)

@@ -26,6 +26,7 @@ _LEGEND_ORDER = {"vendor": 1, "cloud": 2, "limit": 3}
 _REACH_PIXELS = 9
 _PNG_SCALE = 2
 _MOST_SMOOTH = 200
+_MOST_UNCROWDED = 6
 
 
 def _placed(values: Any, axis: Axis) -> Floats:
@@ -186,7 +187,7 @@ class ChartView(pg.GraphicsLayoutWidget):  # type: ignore[misc]
             below, above = (_placed(trace.y + side * trace.spread / 2, chart.y) for side in (-1, 1))
             items.append(pg.ErrorBarItem(x=x, y=y, top=above - y, bottom=y - below, pen=pg.mkPen(colour, width=1.5)))
         if symbol:
-            cloud = trace.kind == "cloud"
+            cloud, size = trace.kind == "cloud", 11 if len(chart.traces) <= _MOST_UNCROWDED else 8
             brush: Any = pg.mkBrush(translucent(colour, 160 if cloud else 255))
             outline: Any = None if cloud else pg.mkPen(colours().panel)
             if few and any(trace.provisional):
@@ -194,7 +195,7 @@ class ChartView(pg.GraphicsLayoutWidget):  # type: ignore[misc]
                 outline = [pg.mkPen(colour, width=2) if hollow else outline for hollow in trace.provisional]
             items.append(
                 pg.ScatterPlotItem(
-                    x=x, y=y, symbol=symbol, size=6 if cloud or not few else 11, brush=brush, pen=outline
+                    x=x, y=y, symbol=symbol, size=6 if cloud or not few else size, brush=brush, pen=outline
                 )
             )
         if trace.labels:

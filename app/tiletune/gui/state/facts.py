@@ -3,7 +3,7 @@
 from collections.abc import Callable, Sequence
 from datetime import datetime
 
-from tiletune.gui.state.wording import NOTHING, error_size, figure, percent, ratio, time_text
+from tiletune.gui.state.wording import NOTHING, UNBOUNDED, error_size, figure, percent, ratio, time_text
 from tiletune.model.hardware import size_text
 from tiletune.model.kernel import Resources
 from tiletune.model.measurement import Check, Measurement
@@ -69,8 +69,9 @@ def errors(check: Check) -> Facts:
         "Wrong": where if check.wrong_elements else "none",
         "Abs. error": error_size(check.max_abs_error),
         "Rel. error": error_size(check.max_rel_error),
-        "Worst": f"{figure(100 * check.worst)}% of what is allowed",
-        "Allowed": f"rtol {check.rtol:.3g}, atol {check.atol:.3g}",
+        "Worst": f"{figure(100 * check.worst)}% of the limit" if check.worst < UNBOUNDED else "∞",
+        "rtol": f"{check.rtol:.3g}",
+        "atol": f"{check.atol:.3g}",
     }
 
 

@@ -1,12 +1,15 @@
 """Files in and out. All reading and writing is off the window's thread."""
 
 from collections.abc import Callable
+from contextlib import suppress
 from functools import partial
 from pathlib import Path
 from typing import Any
 
 from tiletune.errors import InputError
+from tiletune.formats.documents import TextDocument
 from tiletune.formats.files import Imported, read_registry, read_space
+from tiletune.formats.registry_json import FORMAT
 from tiletune.formats.results import results_csv, results_json
 from tiletune.formats.workloads import WorkloadReading, read_workload, workload_csv
 from tiletune.gui.state import registries, workloads
@@ -14,13 +17,14 @@ from tiletune.gui.state.results import Results
 from tiletune.gui.state.setup import FILE_SPACE
 from tiletune.gui.state.wording import counted
 from tiletune.gui.state.workbench import Workbench
+from tiletune.model.interchange import RegistryFormat
 from tiletune.model.operator import AnyOperator
 from tiletune.paths import write_atomically
+from tiletune.plugins import Catalog
 from tiletune.tuning.staleness import doubts
 
 # A reader runs on a thread, and returns what the window's own thread must then do.
 Apply = Callable[[], object]
-_HEAD_BYTES = 65536
 
 
 def _read(bench: Workbench, reader: Callable[[], Apply]) -> None:
@@ -80,14 +84,11 @@ def open_file(bench: Workbench, path: Path) -> None:
     as_registry = [partial(_registry, bench, path)]
 
     def read() -> Apply:
-        # A sweep file also reads as a registry, and a registry as a space.
-        head = _head(path)
-        if b'"kernels"' in head or b'"tiletune-registry"' in head:
-            readers = as_registry + as_spaces + as_workloads
-        elif b'"tiletune-' in head:
-            readers = as_spaces + as_registry + as_workloads
-        else:
-            readers = as_workloads + as_spaces + as_registry
+        readers = {
+            "registry": as_registry,
+            "space": as_spaces,
+            "": as_workloads + as_spaces + as_registry,
+        }[_kind_of(path, bench.catalog)]
         errors = []
         for reader in readers:
             try:
@@ -99,13 +100,17 @@ def open_file(bench: Workbench, path: Path) -> None:
     _read(bench, read)
 
 
-def _head(path: Path) -> bytes:
-    """The start of a file, in whatever encoding. It decides what is tried first, and so whose complaint is shown."""
-    try:
-        with path.open("rb") as file:
-            return file.read(_HEAD_BYTES).replace(b"\0", b"")
-    except OSError:
-        return b""
+def _kind_of(path: Path, catalog: Catalog) -> str:
+    """Whether it is plainly a registry or a space, each of which would also read as the other."""
+    # The readers say what is wrong with a file, or with a plugin's format.
+    with suppress(Exception):
+        if root := TextDocument.from_path(path).json():
+            for known in catalog.registry_formats.values():
+                if known.recognises(root):
+                    return "registry" if type(known).read_space is RegistryFormat.read_space else "space"
+            if "kernels" in root or root["format"].value == FORMAT:
+                return "registry"
+    return ""
 
 
 def write(bench: Workbench, path: Path, text: Callable[[], str]) -> None:

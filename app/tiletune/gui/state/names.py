@@ -1,21 +1,26 @@
 """Short names for problems and configs that still tell them apart."""
 
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 
 from tiletune.model.operator import AnyOperator
 from tiletune.model.values import Scalar, Values, show
 
 
 class ConfigNames:
-    """A name is the config's label, then each lever that the label hides, that varies here and is off its default."""
+    """A name is the config's label, then each lever that the label hides, that varies here and is off its default.
 
-    def __init__(self, operator: AnyOperator | None, configs: Iterable[Values] = ()) -> None:
+    With `only`, no other levers are added.
+    """
+
+    def __init__(
+        self, operator: AnyOperator | None, configs: Iterable[Values] = (), only: Collection[str] = ()
+    ) -> None:
         self._operator = operator
         levers = operator.config_type.fields if operator else {}
         self._defaults = {name: lever.default for name, lever in levers.items()}
         self._first_values: dict[str, Scalar] = {}
         # For each lever that varies, whether labels hide it.
-        self._hidden: dict[str, bool] = {}
+        self._hidden: dict[str, bool] = {name: False for name in levers if only and name not in only}
         for config in configs:
             self.add(config)
 

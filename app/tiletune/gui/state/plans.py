@@ -3,7 +3,7 @@
 from msgspec.structs import replace
 
 from tiletune.errors import InputError
-from tiletune.gui.state.names import config_label
+from tiletune.gui.state.names import ConfigNames, config_label
 from tiletune.gui.state.setup import EDITOR_SPACE, EXHAUSTIVE, FILE_SPACE
 from tiletune.gui.state.workbench import Workbench
 from tiletune.gui.state.workloads import merged
@@ -26,12 +26,16 @@ def editor_configs(bench: Workbench) -> list[NamedConfig]:
         preset = next((name for name, preset in operator.presets().items() if given == dict(preset.config)), "")
         label = config_label(operator, rules.complete(operator, arch, problem, given)) if given else "default"
         return [NamedConfig(preset or label, given)]
-    whole = rules.valid_configs(operator, arch, problem, Space.of(grid))
+    whole = list(rules.valid_configs(operator, arch, problem, Space.of(grid)))
     configs = [Values((name, config[name]) for name in grid.axes if name in config) for config in whole]
     if not configs:
         raise InputError(f"None of the kernel editor's {grid.size} combinations is valid on {arch.name}.")
     several = [name for name, values in grid.axes.items() if len(values) > 1]
-    return [NamedConfig(str(Values((n, c[n]) for n in several if n in c)), c) for c in configs]
+    names = [str(Values((name, config[name]) for name in several if name in config)) for config in configs]
+    short = list(map(ConfigNames(operator, whole, several), whole))
+    if len(set(short)) == len(short) and len("".join(short)) < len("".join(names)):
+        names = short
+    return list(map(NamedConfig, names, configs))
 
 
 def ticked(bench: Workbench) -> list[Registry]:

@@ -58,8 +58,10 @@ def _best(results: Results, share: float, thorough: bool) -> Section:
     names, rows, lines = results.problem_names(), [], []
     for each in sorted(report.problems, key=lambda each: results.problems.numbers[each.best.problem])[:_MOST_ROWS]:
         m = each.best
-        kernel = results.config_name(results.configs.numbers[m.config])
-        kernel = f"{m.series}: {kernel}" if len(results.series) > 1 and m.series else kernel
+        config = results.configs.numbers[m.config]
+        kernel, label = results.config_name(config), results.config_names[config]
+        if len(results.series) > 1 and m.series and not m.series.startswith(label):
+            kernel = f"{m.series}: {label}"
         problem = names[results.problems.numbers[m.problem]] + f" · {m.device.name}" * (len(results.devices) > 1)
         rows.append([problem, kernel, figure(m.time_us), _speed(results, m), ratio(m.speedup), percent(each.share)])
     if thorough and report.overall is not None and len(results.configs) > 1:

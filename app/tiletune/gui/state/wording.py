@@ -3,6 +3,8 @@
 import math
 
 NOTHING = "\N{EN DASH}"
+# The check reports an element that is not a number as wrong by about the largest fp32.
+UNBOUNDED = 1e30
 TIMES = "\N{MULTIPLICATION SIGN}"
 
 
@@ -24,7 +26,7 @@ def ratio(value: float | None) -> str:
 
 
 def error_size(value: float) -> str:
-    return NOTHING if math.isnan(value) else f"{value:.1e}"
+    return NOTHING if math.isnan(value) else "∞" if value >= UNBOUNDED else f"{value:.1e}"
 
 
 def time_text(microseconds: float) -> str:

@@ -37,6 +37,7 @@ class Finder(QLineEdit):
         super().__init__(placeholderText=placeholder, clearButtonEnabled=True)
         self.setAccessibleName("Find")
         self._view = view
+        view.setCenterOnScroll(True)
         self.textChanged.connect(self._first)
         self.returnPressed.connect(self._next)
 
