@@ -174,10 +174,10 @@ def test_describing_it_needs_no_compiler():
 
 
 @pytest.mark.filterwarnings("ignore:.*fork:DeprecationWarning")
-def test_works_in_a_forked_child_even_if_the_cache_has_gone(home):
+def test_works_in_a_forked_child_that_has_another_cache(tmp_path, monkeypatch):
     program = hazards()
     program.run("leave_early", c_int(64), grid=(1, 9))
-    (home / "cache").unlink()
+    monkeypatch.setenv("TILETUNE_HOME", str(tmp_path))
     child = multiprocessing.get_context("fork").Process(target=program.run, args=("leave_early", c_int(64)))
     child.start()
     child.join(60)
