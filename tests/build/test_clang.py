@@ -93,6 +93,18 @@ def test_prefers_rocms_clang_where_it_knows_the_architecture(rocm, source):
     assert AmdClang(find_arch("gfx950")).identity.startswith("ziglang")
 
 
+@pytest.mark.parametrize(("major", "arch", "used"), [(19, "gfx942", 0), (20, "gfx942", 1), (20, "gfx90a", 0)])
+def test_a_rocm_too_old_for_the_kernels_builds_only_with_its_own_headers(rocm, source, major, arch, used):
+    script = ["#!/bin/sh", f"echo AMD clang version {major}.0.0git >&2", '[ "$1" = -v ] || ! echo error: ROCm >&2']
+    (rocm / "llvm" / "bin" / "clang").write_text("\n".join(script))
+    toolchain, kernel = AmdClang(find_arch(arch)), source("__global__ void go() {}")
+    assert toolchain.identity.startswith("AMD clang" if used else "ziglang")
+    assert f"version {major}" in toolchain.identity
+    with pytest.raises(BuildError, match="error: ROCm"):
+        toolchain.compile(replace(kernel, rocm_headers=not used))
+    assert used or toolchain.compile(kernel).binary.startswith(b"\x7fELF")
+
+
 def test_rocms_headers_need_rocm(rocm, source):
     kernel = replace(source("__global__ void go() {}"), rocm_headers=True)
     with pytest.raises(BuildError, match="no ROCm whose clang knows gfx950"):

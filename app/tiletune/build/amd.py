@@ -25,6 +25,9 @@ from tiletune.paths import KERNELS
 
 # Every runtime of ROCm 6 and 7 loads version 5; clang's default, 6, needs ROCm 6.4.
 _CODE_OBJECT = "-mcode-object-version=5"
+# Clang 18 lacks the asynchronous copy, 19 crashes on it, and 20 has none for gfx90a. ROCm 7.0 brings clang 20.
+_OLDEST_CLANG = 20
+_OLDEST_CLANG_FOR = {"gfx90a": 22}
 
 
 def _all_plain(source: Source) -> bool:
@@ -64,17 +67,23 @@ def _resources(assembly: str, symbol: str) -> Resources:
 
 
 class AmdClang:
-    """ROCm's clang where it is installed and knows `arch`, else ziglang's."""
+    """ROCm's clang where it is installed, knows `arch` and is new enough, else ziglang's.
+
+    A source that asks for ROCm's headers gets ROCm's clang, of any age.
+    """
 
     suffix = ".hsaco"
 
     def __init__(self, arch: Arch) -> None:
         self.arch = arch
-        self._clang: Clang = rocm_clang(arch.name) or zig_clang()
+        self._rocm = rocm = rocm_clang(arch.name)
+        self._usual = rocm if rocm and rocm.major >= _OLDEST_CLANG_FOR.get(arch.name, _OLDEST_CLANG) else zig_clang()
 
     @property
     def identity(self) -> str:
-        return self._clang.identity
+        if self._rocm is None or self._rocm is self._usual:
+            return self._usual.identity
+        return f"{self._usual.identity}; with ROCm's headers, {self._rocm.identity}"
 
     def flags(self, source: Source) -> Sequence[str]:
         target = [f"--offload-arch={self.arch.name}", "--offload-device-only", "--no-gpu-bundle-output", _CODE_OBJECT]
@@ -90,8 +99,17 @@ class AmdClang:
             symbols = {entry: _symbol(source, entry, assembly) for entry in source.entries}
             # ziglang's clang cannot start its own linker, so the steps are taken one by one.
             target = ("-target", "amdgcn-amd-amdhsa", f"-mcpu={self.arch.name}", _CODE_OBJECT)
-            run(source, folder, *self._clang.compiler, *target, "-c", "kernel.s", "-o", "kernel.o")
-            run(source, folder, *self._clang.linker, "-shared", "--no-undefined", "kernel.o", "-o", "kernel.hsaco")
+            run(source, folder, *self._clang(source).compiler, *target, "-c", "kernel.s", "-o", "kernel.o")
+            run(
+                source,
+                folder,
+                *self._clang(source).linker,
+                "-shared",
+                "--no-undefined",
+                "kernel.o",
+                "-o",
+                "kernel.hsaco",
+            )
             resources = _resources(assembly, symbols[source.entries[0]])
             return Compiled((folder / "kernel.hsaco").read_bytes(), symbols, resources, log)
 
@@ -99,12 +117,15 @@ class AmdClang:
         with tempfile.TemporaryDirectory(prefix="tiletune-") as name:
             return self._translate(source, Path(name))[0]
 
+    def _clang(self, source: Source) -> Clang:
+        return self._rocm if source.rocm_headers and self._rocm else self._usual
+
     def _translate(self, source: Source, folder: Path) -> tuple[str, str]:
         options = [*self.flags(source), *self._headers(source), "-fuse-cuid=none"]
         path = source.path.absolute()
         files = (path,) if _all_plain(source) else (entry_addresses_flag(source), "-include", path, ENTRY_TABLE)
         try:
-            log = run(source, folder, *self._clang.compiler, *options, "-S", *files, "-o", "kernel.s")
+            log = run(source, folder, *self._clang(source).compiler, *options, "-S", *files, "-o", "kernel.s")
         except BuildError as error:
             raise missing_entry(source, error, ENTRY_TABLE) from None
         return (folder / "kernel.s").read_text(errors="replace"), log
@@ -114,7 +135,7 @@ class AmdClang:
         search = [f"-I{path.absolute()}" for path in include_dirs(source) if path not in ours]
         if not source.rocm_headers:
             return [*search, *(f"-I{path}" for path in ours), "-include", str(PRELUDE)]
-        rocm = self._clang.rocm
+        rocm = self._clang(source).rocm
         if rocm is None:
             raise BuildError(
                 f"{source.path.name} asks for ROCm's own headers, but no ROCm whose clang knows {self.arch.name} "

@@ -4,6 +4,7 @@ import errno
 import importlib.metadata
 import importlib.util
 import os
+import re
 import signal
 import subprocess
 from collections.abc import Iterator, Sequence
@@ -31,6 +32,12 @@ class Clang:
     compiler: tuple[str, ...]
     linker: tuple[str, ...]
     rocm: Path | None = None
+
+    @property
+    def major(self) -> int:
+        """LLVM's version, where the identity states it."""
+        stated = re.search(r"clang version (\d+)", self.identity)
+        return int(stated[1]) if stated else 0
 
 
 def _execute(command: Sequence[str | Path], folder: Path | None = None) -> subprocess.CompletedProcess[str]:
