@@ -6,7 +6,7 @@ import pytest
 
 import tiletune
 from tiletune.authoring import assert_conforms
-from tiletune.authoring.conformance import Suite
+from tiletune.authoring.conformance import Suite, check_operator
 from tiletune.authoring.scaffold import new_plugin
 from tiletune.cli import main
 from tiletune.errors import InputError
@@ -38,7 +38,7 @@ def test_a_new_plugin_is_a_package_that_conforms(tmp_path, monkeypatch, capsys):
     capsys.readouterr()
     assert main(["plugin", "check", "./My-op", "--device", SIMULATOR, "--arch", "gfx1201", "--json"]) == 0
     checks = json.loads(capsys.readouterr().out)["checks"]
-    assert [check["name"] for check in checks] == ["configs", "tolerance", "builds", "edges", "levers", "editor"]
+    assert " ".join(check["name"] for check in checks) == "contract configs tolerance builds edges levers editor"
     assert "My-op" not in Catalog.load().operators
 
 
@@ -70,6 +70,44 @@ def test_a_kernel_that_forgets_its_last_block_fails_on_edge_sizes(edit):
     faults, _ = edit("kernel.hip", "i < n", "i < n / 2 * 2").edges()
     assert any(fault.startswith("wrong on n=4097") for fault in faults)
     assert not any("n=4096" in fault for fault in faults)
+
+
+def test_a_kernel_that_takes_only_aligned_sizes_meets_their_edges(edit):
+    edit("__init__.py", "[1000, 4096]", "[4096]")
+    rule = "    def unsupported(self, arch, problem, *rest):\n        return 'odd' if problem.n % 8 else None\n\n"
+    edit("__init__.py", "    def suites", f"{rule}    def suites")
+    faults, _ = edit("kernel.hip", "i < n", "i < n / 16 * 16").edges()
+    assert [fault.split(",")[0] for fault in faults] == ["wrong on n=8", "wrong on n=296"]
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "fault"),
+    [
+        ('SwishProblem.parse({"n": n})', '{"n": n}', "Make each with SwishProblem.parse"),
+        ("problem.dtype, [problem.n]),", '"float64", [problem.n]),', "gives x the dtype 'float64'"),
+        (", output=True", "", "none with output=True"),
+        ("sdk.Expected(", "(", "a dict of sdk.Expected"),
+        ('{"y": sdk.Exp', '{"out": sdk.Exp', "returns out, but not the output y"),
+        ("np.exp(-x)))", "np.exp(-x))[:, None])", "gives y the shape (1000, 1000), but tensors gives it (1000,)"),
+        ("    def suites", "    violations = lambda *given: ['big']\n\n    def suites", "a list of sdk.Violation"),
+        ('["swish_kernel"]', '"swish_kernel"', "a list of entries"),
+        ("arguments=arguments)]", "arguments=arguments)][0]", "at least one sdk.Launch"),
+        ('Launch("swish_kernel"', 'Launch("swish"', "names swish, but the source's entries are swish_kernel"),
+        ("grid=(blocks,)", "grid=(blocks / 2,)", "The grid of swish_kernel is (0.5,)"),
+        ("ctypes.c_int(problem.n)", "problem.n", "Argument 3 of swish_kernel is 1000"),
+        ("        blocks =", "        1 / 0\n        blocks =", "ZeroDivisionError in launches"),
+    ],
+)
+def test_a_method_that_returns_the_wrong_thing_is_named(edit, old, new, fault):
+    edit("__init__.py", old, new)
+    (result,) = check_operator("swish", Catalog.load(), device=SIMULATOR)
+    assert not result.passed
+    assert fault in result.detail
+
+
+def test_an_unknown_metric_is_refused_as_the_plugin_loads(edit):
+    with pytest.raises(InputError, match="metric must be 'tflops' or 'gbps', not 'GB/s'"):
+        edit("__init__.py", '"gbps"', '"GB/s"')
 
 
 def test_a_lever_that_changes_nothing_is_reported(edit):

@@ -12,7 +12,7 @@ import pytest
 from tests.device import stand_in
 
 CHECKOUT = Path(__file__).parents[2]
-MI210 = {"name": "AMD Instinct MI210", "arch": "gfx90a"}
+MI210 = {"name": "AMD Instinct MI210", "arch": "gfx90a:sramecc+:xnack-"}
 MI300X = {"name": "AMD Instinct MI300X", "arch": "gfx942:sramecc+:xnack-"}
 RADEON = {"name": "AMD Radeon RX 9070", "arch": "gfx1201"}
 INTEGRATED = {"name": "", "arch": "gfx1103", "integrated": 1}
@@ -67,7 +67,10 @@ def amd(found):
 
 
 def test_lists_discrete_cards_first_and_says_which_it_cannot_build_for(tiletune):
-    found = tiletune("devices", cards=[INTEGRATED, {"name": "RX 6800", "arch": "gfx1030"}, MI300X, MI210, RADEON])
+    found = tiletune(
+        "devices",
+        cards=[INTEGRATED, {"name": "RX 6800", "arch": "gfx1030"}, MI300X, MI210 | {"arch": "gfx90a"}, RADEON],
+    )
     assert [(device["id"], device["name"], device["arch"], device["llc_bytes"] >> 20) for device in amd(found)] == [
         ("hip:2", "AMD Instinct MI300X", "gfx942", 256),
         ("hip:3", "AMD Instinct MI210", "gfx90a", 1),
@@ -87,15 +90,17 @@ def test_devices_are_those_that_the_runtime_shows(tiletune):
     assert "HSA_OVERRIDE_GFX_VERSION=12.0.1" in device["notes"][0]
 
 
+# Each cold sample reads through four times the card's cache, in the simulator. So that card has a small one.
 @pytest.mark.parametrize(
-    ("operator", "problem", "cards"),
+    ("command", "cards"),
     [
-        ("gemm", "m=70,n=72,k=40", [INTEGRATED, MI300X]),
-        ("fmha", "batch=1,nhead_q=1,nhead_k=1,seqlen_q=20,seqlen_k=33,hdim=64", [MI210, RADEON]),
+        ("gemm --problem m=70,n=72,k=40 --config tile_m=64,tile_n=64", [INTEGRATED, MI210]),
+        ("fmha --problem batch=1,nhead=1,seqlen_q=20,seqlen_k=33,hdim=64 --warm", [MI300X, RADEON]),
     ],
+    ids=["gemm", "fmha"],
 )
-def test_a_whole_run(cold_home, tiletune, operator, problem, cards):
-    (result,) = tiletune("run", operator, "--problem", problem, "--device", "hip:1", cards=cards)["results"]
+def test_a_whole_run(cold_home, tiletune, command, cards):
+    (result,) = tiletune("run", *command.split(), "--device", "hip:1", cards=cards)["results"]
     assert result["status"] == "ok"
     assert result["time_us"] > 0
 

@@ -50,6 +50,7 @@ SAVED = {
     "repeats": "m,n,k,dtype\n" + "4096,1280,512,bf16\n" * 3 + "m,n,k,dtype\n1,64,8192,fp16",
     "json": '{"Problems": [{"M":4096, "N":1280.0, "K":"512", "dtype": "BF16", "count": 3}, {"m":1,"n":64,"k":8192}]}',
 }
+SAVED["fenced json"] = f"```json\n{SAVED['json']}\n```\n"
 
 
 @pytest.mark.parametrize("name", SAVED)
@@ -144,3 +145,8 @@ def test_a_log_is_read_as_a_stream(tmp_path, catalog, monkeypatch):
     assert reading.simplified[0].line == 2
     assert reading.notes[-1] == "7,990 more rows were simplified, and are not listed."
     assert peak < path.stat().st_size / 3
+
+
+def test_a_comment_above_json_is_named_as_the_fault(read):
+    with pytest.raises(InputError, match="line 1, column 1: not valid JSON"):
+        read(f"// shapes\n{SAVED['json']}")

@@ -14,8 +14,9 @@ from itertools import islice
 import numpy as np
 
 from tiletune.architectures import architectures, find_arch
+from tiletune.authoring.contract import breaches
 from tiletune.authoring.lever_effects import LeverProbe
-from tiletune.authoring.samples import edge_problems, usual_problems
+from tiletune.authoring.samples import aligned_edge_problems, edge_problems, rounded_inputs, usual_problems
 from tiletune.build.builder import build
 from tiletune.build.targets import toolchain_for_arch
 from tiletune.build.toolchain import Toolchain
@@ -27,10 +28,8 @@ from tiletune.measure.faults import explain
 from tiletune.measure.local import LocalBench
 from tiletune.model import rules
 from tiletune.model.hardware import Arch
-from tiletune.model.inputs import Inputs, core_count
-from tiletune.model.operator import TIMED_CASE
+from tiletune.model.inputs import core_count
 from tiletune.model.registry import Entry, Registry
-from tiletune.model.tensor import DTYPES
 from tiletune.model.values import Config, Problem, Values
 from tiletune.plugins import Catalog
 
@@ -63,7 +62,7 @@ def check_operator(
     """Runs kernels on `device`, by default the best found, and builds for `archs`, by default all."""
     suite = Suite(name, catalog, device, archs)
     results = []
-    for check in suite.configs, suite.tolerance, suite.builds, suite.edges, suite.levers, suite.editor:
+    for check in suite.contract, suite.configs, suite.tolerance, suite.builds, suite.edges, suite.levers, suite.editor:
         try:
             faults, covered = check()
         except Exception as error:
@@ -71,6 +70,9 @@ def check_operator(
         results.append(CheckResult(check.__name__, not faults, "\n".join(dict.fromkeys(faults)) or covered))
         if on_result:
             on_result(results[-1])
+        # The other checks would only repeat its faults, less clearly.
+        if not results[0].passed:
+            break
     return results
 
 
@@ -80,6 +82,10 @@ class Suite:
         self._operator = catalog.operator(name)
         self._device = find_device(device)
         self._archs = [find_arch(arch) for arch in archs or architectures()]
+
+    def contract(self) -> _Findings:
+        """The operator's methods return the types that the core expects."""
+        return breaches(self._operator, find_arch(self._device.arch)), "Its methods return what the core expects."
 
     def configs(self) -> _Findings:
         """Problems and configs survive the command line's text and a registry file."""
@@ -109,13 +115,7 @@ class Suite:
         problems = usual_problems(operator)
         for problem in problems:
             tensors = operator.tensors(problem)
-            inputs = {}
-            for name, array in operator.inputs(problem, TIMED_CASE, Inputs(0)).items():
-                dtype = DTYPES[tensors[name].dtype]
-                inputs[name] = (
-                    np.asarray(array).astype(dtype.numpy).astype(np.float32 if dtype.floating else dtype.numpy)
-                )
-            expected = operator.reference(problem, inputs)
+            expected = operator.reference(problem, rounded_inputs(operator, problem))
             for name in (name for name, tensor in tensors.items() if tensor.output):
                 allowed = operator.tolerance(problem, tensors[name])
                 size = np.abs(np.asarray(expected[name].values, np.float64))
@@ -124,7 +124,7 @@ class Suite:
                         f"The check is too loose: an output {name} of all zeros would pass on {problem}. Its largest "
                         f"value is {size.max():.3g}, with rtol {allowed.rtol:.3g} and atol {allowed.atol:.3g}."
                     )
-        return faults, f"A zeroed output is caught on each of {len(problems)} problems."
+        return faults, "A zeroed output is caught on every problem of the quick suite."
 
     def builds(self) -> _Findings:
         """The default config compiles for each architecture on which the operator's rules allow it."""
@@ -152,7 +152,9 @@ class Suite:
         """Kernels are right on edge sizes, or refuse them by their rules."""
         operator, arch = self._operator, find_arch(self._device.arch)
         jobs = []
-        for index, problem in enumerate(edge_problems(operator)):
+        for index, problem in enumerate(
+            dict.fromkeys([*edge_problems(operator), *aligned_edge_problems(operator, arch)])
+        ):
             configs = [rules.complete(operator, arch, problem, {})]
             if index < 2:
                 others = [c for c in self._sampled(arch, problem) if rules.runnable(operator, arch, problem, c)]
@@ -183,7 +185,7 @@ class Suite:
         ]
         untried = [name for name, effect in effects.items() if effect == "untried"]
         rest = f" These have no second value that is valid by itself: {', '.join(untried)}." if untried else ""
-        return faults, f"{len(effects) - len(untried)} levers change the kernel.{rest}"
+        return faults, f"Levers that change the kernel: {len(effects) - len(untried)} of {len(effects)}.{rest}"
 
     def editor(self) -> _Findings:
         """The config editor opens and draws. Qt gets a process of its own, since it may abort one."""

@@ -6,11 +6,10 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import Literal
 
-from tiletune.authoring.samples import edge_problems, off_list_problems, usual_problems
+from tiletune.authoring.samples import edge_problems, off_list_problems, pretended_call, usual_problems
 from tiletune.build.builder import build
 from tiletune.build.toolchain import Toolchain
 from tiletune.model import rules
-from tiletune.model.launch import Call
 from tiletune.model.operator import AnyOperator
 from tiletune.model.values import Config, Problem, Scalar
 
@@ -18,7 +17,6 @@ Effect = Literal["changes", "nothing", "untried"]
 
 # Builds that may be spent on one lever, once the cheaper comparisons have found no difference.
 _MOST_BUILT_PAIRS = 6
-_COMPUTE_UNITS = 64
 
 
 @dataclass(frozen=True)
@@ -70,9 +68,7 @@ class LeverProbe:
 
     def _behaviour(self, pair: _Pair, config: Config) -> object:
         operator, arch = self._operator, pair.toolchain.arch
-        tensors = operator.tensors(pair.problem)
-        placed = {name: tensor.at((index + 1) << 40) for index, (name, tensor) in enumerate(tensors.items())}
-        call = Call(arch, _COMPUTE_UNITS, placed, scratch=1 << 50, counters=1 << 51)
+        call = pretended_call(operator, arch, pair.problem)
         launches = [
             replace(launch, arguments=[_comparable(argument) for argument in launch.arguments])
             for launch in operator.launches(pair.problem, config, call)

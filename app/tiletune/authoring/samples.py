@@ -1,14 +1,23 @@
-"""The problems on which an operator is checked."""
+"""The problems, inputs and calls on which an operator is checked."""
 
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 
+import numpy as np
+
 from tiletune.errors import InputError
-from tiletune.model.operator import AnyOperator
+from tiletune.model import rules
+from tiletune.model.hardware import Arch
+from tiletune.model.inputs import Inputs
+from tiletune.model.launch import Call
+from tiletune.model.operator import TIMED_CASE, AnyOperator
+from tiletune.model.tensor import DTYPES, Array
 from tiletune.model.values import Problem, Scalar
 
 # A prime, so that no tile or vector divides it.
 _ODD = 37
+_ALIGNMENTS = (1, 2, 4, 8, 16, 32, 64)
+_COMPUTE_UNITS = 64
 
 
 def usual_problems(operator: AnyOperator) -> list[Problem]:
@@ -20,7 +29,7 @@ def usual_problems(operator: AnyOperator) -> list[Problem]:
 def edge_problems(operator: AnyOperator) -> list[Problem]:
     """The smallest usual problem, then sizes of one, odd sizes, one past the usual, and each value of each choice."""
     base, keys = usual_problems(operator)[0], operator.problem_type.fields
-    sizes = [name for name, key in keys.items() if type(key.default) is int and not key.values]
+    sizes = _sizes(operator)
     past: dict[str, Scalar] = {name: int(base[name]) + 1 for name in sizes}
     changes: list[Mapping[str, Scalar]] = [{}, past, {name: int(keys[name].minimum) for name in sizes}]
     changes += [{name: size} for name in sizes for size in (1, _ODD)]
@@ -28,11 +37,43 @@ def edge_problems(operator: AnyOperator) -> list[Problem]:
     return list(dict.fromkeys(_sensible(operator, base, changes)))
 
 
+def aligned_edge_problems(operator: AnyOperator, arch: Arch) -> Iterator[Problem]:
+    """For each size, the least and an odd multiple of whatever alignment the operator's rules demand of it."""
+    base = usual_problems(operator)[0]
+    for name in _sizes(operator):
+        for count in 1, _ODD:
+            for problem in _sensible(operator, base, [{name: count * step} for step in _ALIGNMENTS]):
+                if rules.runnable(operator, arch, problem, rules.complete(operator, arch, problem, {})):
+                    yield problem
+                    break
+
+
 def off_list_problems(operator: AnyOperator) -> list[Problem]:
     """Problems whose numeric choices lie between the values on offer."""
     base, keys = usual_problems(operator)[0], operator.problem_type.fields
     changes = [{name: int(base[name]) * 3 // 4} for name, key in keys.items() if type(key.default) is int]
     return list(_sensible(operator, base, changes))
+
+
+def rounded_inputs(operator: AnyOperator, problem: Problem) -> dict[str, Array]:
+    """The timed inputs, as `reference` receives them."""
+    tensors, inputs = operator.tensors(problem), {}
+    for name, array in operator.inputs(problem, TIMED_CASE, Inputs(0)).items():
+        dtype = DTYPES[tensors[name].dtype]
+        inputs[name] = np.asarray(array).astype(dtype.numpy).astype(np.float32 if dtype.floating else dtype.numpy)
+    return inputs
+
+
+def pretended_call(operator: AnyOperator, arch: Arch, problem: Problem) -> Call:
+    """A call for launches that are looked at and never started."""
+    placed = {
+        name: tensor.at((index + 1) << 40) for index, (name, tensor) in enumerate(operator.tensors(problem).items())
+    }
+    return Call(arch, _COMPUTE_UNITS, placed, scratch=1 << 50, counters=1 << 51)
+
+
+def _sizes(operator: AnyOperator) -> list[str]:
+    return [name for name, key in operator.problem_type.fields.items() if type(key.default) is int and not key.values]
 
 
 def _sensible(operator: AnyOperator, base: Problem, changes: Sequence[Mapping[str, Scalar]]) -> Iterator[Problem]:

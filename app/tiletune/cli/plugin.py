@@ -96,7 +96,7 @@ def check(
     ] = None,
     as_json: JsonFlag = False,
 ) -> None:
-    """Run the conformance suite: configs, tolerance, builds, edge sizes, levers and the editor."""
+    """Run the conformance suite: contract, configs, tolerance, builds, edge sizes, levers and the editor."""
     from tiletune.authoring.conformance import check_operator
     from tiletune.authoring.testing import plugin_on_path
     from tiletune.plugins import Catalog

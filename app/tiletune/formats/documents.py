@@ -30,8 +30,8 @@ _NOT_TEXT = {
     b"\xd0\xcf\x11\xe0": "an Excel workbook. Save the sheet as CSV, or paste its cells",
     b"\x1f\x8b": "compressed with gzip. Unpack it first",
 }
-# A log may start with a bracket too: "[rank0] ...".
-_JSON_START = re.compile(r'\s*(\{|\[\s*([\[\]{"]|$))')
+# A log may start with a bracket too: "[rank0] ...". JSON under a comment is still JSON, and is refused as such.
+_JSON_START = re.compile(r'(?:```.*\n|//.*\n)*+\s*(\{|\[\s*([\[\]{"]|$))')
 
 
 def _encoding(start: bytes, origin: str) -> str:
@@ -51,6 +51,13 @@ def _encoding(start: bytes, origin: str) -> str:
     except UnicodeDecodeError:
         return "cp1252"
     return "utf-8"
+
+
+def _unfenced(text: str) -> str:
+    """Text copied from a chat or a README, less its Markdown fence. Line numbers hold."""
+    if text.startswith("```") and text.rstrip().endswith("\n```"):
+        return text[text.index("\n") :].rstrip().removesuffix("```")
+    return text
 
 
 class TextDocument:
@@ -113,7 +120,7 @@ class TextDocument:
             limit = size_text(MAX_TREE_BYTES)
             raise InputError(f"{self.origin} holds {size_text(self._size)}; JSON and YAML are read up to {limit}.")
         with self._stream() as stream:
-            return stream.read().lstrip("\ufeff").rstrip("\x1a\0")
+            return _unfenced(stream.read().lstrip("\ufeff").rstrip("\x1a\0"))
 
     def json(self) -> Node:
         if self._json is None:

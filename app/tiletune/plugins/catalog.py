@@ -135,6 +135,8 @@ def _checked(operator: object) -> AnyOperator:
         declared = getattr(operator, attribute, None)
         if not (isinstance(declared, type) and issubclass(declared, base)):
             raise InputError(f"{type(operator).__name__}.{attribute} must be a subclass of {base.__name__}.")
+    if operator.metric not in ("tflops", "gbps"):
+        raise InputError(f"{type(operator).__name__}.metric must be 'tflops' or 'gbps', not {operator.metric!r}.")
     return operator
 
 
