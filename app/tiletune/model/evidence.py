@@ -56,5 +56,6 @@ def as_evidence(measurement: Measurement) -> Measurement:
         build_s=0,
         build_path="",
         series="",
+        screened_us=0,
         reused=False,
     )

@@ -89,6 +89,7 @@ class Measurement(Struct, frozen=True, kw_only=True, omit_defaults=True):
     """Only an `ok` measurement has a timing.
 
     `series` names the config or registry that a study ran. `final` marks a time from the finalists' round.
+    `screened_us` is a finalist's time in its screening, which is what compares with the other configs'.
     `warnings` are doubts that do not change the status.
     """
 
@@ -113,6 +114,7 @@ class Measurement(Struct, frozen=True, kw_only=True, omit_defaults=True):
     warnings: tuple[str, ...] = ()
     series: str = ""
     final: bool = False
+    screened_us: float = 0
     reused: bool = False
 
     @property
