@@ -16,8 +16,9 @@ from tiletune.errors import DeviceError, InputError, StoppedError
 from tiletune.measure.bench import Job
 from tiletune.measure.identity import python_digest
 from tiletune.model.hardware import DeviceInfo
-from tiletune.model.measurement import Measurement
+from tiletune.model.measurement import Measurement, Provenance, Work
 from tiletune.model.operator import AnyOperator
+from tiletune.model.values import Values
 from tiletune.remote import protocol
 from tiletune.remote.hosts import command_for, parse_address
 from tiletune.remote.protocol import Link, LinkError, Reply, awaited
@@ -25,6 +26,7 @@ from tiletune.remote.sources import Packer
 from tiletune.remote.ssh import SshLink
 
 R = TypeVar("R", bound=Reply)
+_Context = tuple[Provenance, Values, Work]
 
 MOST_IN_FLIGHT = 16
 _RECONNECT_PAUSES_S = (0.2, 1, 2, 4, 8)
@@ -77,6 +79,7 @@ class RemoteBench:
         self._stopped = threading.Event()
         self._sending = threading.Lock()
         self._fingerprints: dict[Job, list[str]] = {}
+        self._shared: dict[_Context, _Context] = {}
         self._job_s = math.inf
         opened = self._open(device, stop)
         self._device = opened.device
@@ -107,7 +110,15 @@ class RemoteBench:
         self._fingerprints[job] = results.fingerprints
         # It falls at once and rises slowly: a window that is too wide costs little.
         self._job_s = max(1e-4, min(results.seconds, 1.1 * self._job_s))
-        return [replace(m, provenance=replace(m.provenance, device=self.info)) for m in results.measurements]
+        return [self._adopted(job, config, m) for config, m in zip(job.configs, results.measurements, strict=True)]
+
+    def _adopted(self, job: Job, config: Values, taken: Measurement) -> Measurement:
+        """With this machine's name for the device. A study keeps every measurement, so they share what they can."""
+        if (key := (taken.provenance, taken.signature, taken.work)) not in self._shared:
+            self._shared[key] = replace(taken.provenance, device=self.info), *key[1:]
+        provenance, signature, work = self._shared[key]
+        asked = {"problem": job.problem, "config": config, "method": job.method}
+        return replace(taken, provenance=provenance, signature=signature, work=work, **asked)
 
     def reconnect(self) -> None:
         """After a LinkError, tries for a while to reach the device again."""
@@ -152,7 +163,8 @@ class RemoteBench:
     ) -> Future[Reply]:
         with self._sending:
             placements = self._packer.placements(job)
-            if unsent := dict(list(self._packer.files.items())[self._files_sent :]):
+            if len(self._packer.files) > self._files_sent:
+                unsent = dict(list(self._packer.files.items())[self._files_sent :])
                 _expected(
                     awaited(self._link.request(protocol.Files(unsent)), self._stopped), protocol.Done, self._place
                 )

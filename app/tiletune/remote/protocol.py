@@ -2,7 +2,8 @@
 
 import struct
 import threading
-from concurrent.futures import Future, wait
+from concurrent.futures import Future
+from contextlib import suppress
 from typing import Protocol
 
 import msgspec
@@ -18,6 +19,8 @@ from tiletune.model.measurement import Measurement
 GREETING = b"tiletune-worker-ready "
 PING_S = 5.0
 POLL_S = 0.05
+# Hundreds of threads may be waiting for replies, and each wakes this often to look for Stop.
+_PATIENCE_S = 0.25
 
 _LENGTH = struct.Struct("<I")
 
@@ -126,10 +129,10 @@ class Link(Protocol):
         """Makes the worker exit."""
 
 
-def awaited(future: Future[Reply], *stops: threading.Event) -> Reply:
-    while True:
-        arrived = wait([future], POLL_S).done
-        if any(stop.is_set() for stop in stops):
-            raise StoppedError("Stopped.")
-        if arrived:
+def awaited(future: Future[Reply], stop: threading.Event) -> Reply:
+    while not stop.is_set():
+        with suppress(TimeoutError):
+            future.exception(_PATIENCE_S)
+        if future.done() and not stop.is_set():
             return future.result()
+    raise StoppedError("Stopped.")

@@ -29,11 +29,16 @@ class Packer:
         self._operator = operator
         self._arch = arch
         self._placements: dict[tuple[Path, ...], Placement] = {}
+        self._placed: dict[Values, dict[Values, Placement | None]] = {}
 
     def placements(self, job: Job) -> list[Placement | None]:
         """Adds what they need to `files`."""
         signature = self._operator.problem_type(job.problem).signature()
-        return [self._placement(signature, self._operator.config_type(config)) for config in job.configs]
+        placed = self._placed.setdefault(signature, {})
+        for config in job.configs:
+            if config not in placed:
+                placed[config] = self._placement(signature, self._operator.config_type(config))
+        return [placed[config] for config in job.configs]
 
     def _placement(self, signature: Problem, config: Config) -> Placement | None:
         try:

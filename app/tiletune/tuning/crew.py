@@ -2,9 +2,11 @@
 
 import itertools
 import threading
+import time
 from collections import deque
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
+from queue import SimpleQueue
 from typing import Literal
 
 from msgspec.structs import replace
@@ -23,28 +25,32 @@ _FRUITLESS_DROPS = 3
 _LANES_PER_CONFIG = 8
 _LARGEST_BATCH = 8
 
+_State = Literal["working", "reconnecting", "lost"]
+
 
 @dataclass(eq=False)
 class Lane:
     """One device's place in a crew. `cores` is how many builds its machine runs for it at once.
 
-    A remote device has up to `window()` jobs under way, each on one of its `threads`, to hide the link's delay.
+    A remote device has up to `window()` jobs under way, each on a thread of its own, to hide the link's delay.
     `reconnect` mends its link, and `notices` are for the user.
     """
 
     bench: Bench
     cores: int
-    threads: int = 1
     window: Callable[[], int] = lambda: 1
     reconnect: Callable[[], None] | None = None
     notices: Sequence[str] = ()
 
-    state: Literal["working", "reconnecting", "lost"] = "working"
+    state: _State = "working"
     task: Task | None = None
     queue: deque[Values] = field(default_factory=deque)
     # Whether the bench has yet to hear of the configs in `queue`.
     queue_is_news: bool = False
     under_way: list["_Step"] = field(default_factory=list)
+    # The steps under way that no thread has yet taken. None ends a thread.
+    steps: "SimpleQueue[_Step | None]" = field(default_factory=SimpleQueue)
+    threads: list[threading.Thread] = field(default_factory=list)
     fruitless_drops: int = 0
 
 
@@ -80,9 +86,9 @@ class Crew:
         self._handed_back: deque[_Step] = deque()
         self._foreseen: set[tuple[Task, bool]] = set()
         self._latest: _Step | None = None
-        self._busy = 0
-        self._finished = False
-        self._changed = threading.Condition()
+        self._on_end: Callable[[BaseException | None], None] = lambda error: None
+        self._ended = False
+        self._lock = threading.RLock()
 
     @property
     def doing(self) -> str:
@@ -91,40 +97,35 @@ class Crew:
         verb = "Preparing" if step.job is None else "Searching" if step.job.brief else "Timing"
         return f"{verb} {step.task.problem.label()}"
 
-    def threads(self, on_exit: Callable[[BaseException | None], None]) -> list[threading.Thread]:
-        """The crew's threads, not yet started. Each calls `on_exit` last, with the error that ended it, if any."""
+    def start(self, on_end: Callable[[BaseException | None], None]) -> None:
+        """`on_end` is called once, after the last result, with the error that ended the work, if any."""
+        self._on_end = on_end
+        with self._lock:
+            self._dispatch(self._lanes[0])
 
-        def serve(lane: Lane) -> None:
-            try:
-                self._serve(lane)
-            except StoppedError:
-                on_exit(None)
-            except BaseException as error:
-                on_exit(error)
-            else:
-                on_exit(None)
-
-        lanes = [lane for lane in self._lanes for _ in range(lane.threads)]
-        return [threading.Thread(target=serve, args=(lane,), name="tiletune-study", daemon=True) for lane in lanes]
-
-    def wake(self) -> None:
-        """Makes waiting threads notice that the study has been halted."""
-        with self._changed:
-            self._changed.notify_all()
-
-    def conclude(self) -> None:
-        with self._changed:
+    def conclude(self, deadline: float) -> None:
+        """For a study that is over or halted. It waits until `deadline` at most: a plugin's strategy may hang."""
+        if not self._lock.acquire(timeout=max(0, deadline - time.monotonic())):
+            return
+        try:
+            self._end(None)
             for task in self._open:
                 task.conclude()
+        finally:
+            self._lock.release()
+        for thread in (thread for lane in self._lanes for thread in lane.threads):
+            thread.join(max(0, deadline - time.monotonic()))
 
     def _serve(self, lane: Lane) -> None:
-        while step := self._next(lane):
-            try:
-                self._perform(lane, step)
-            except DeviceError as error:
-                if self._setting.halted.is_set():
-                    return
-                self._hand_back(lane, step, error)
+        try:
+            while step := lane.steps.get():
+                try:
+                    self._perform(lane, step)
+                except DeviceError as error:
+                    self._hand_back(lane, step, error)
+        except BaseException as error:
+            with self._lock:
+                self._end(None if isinstance(error, StoppedError) else error)
 
     def _perform(self, lane: Lane, step: _Step) -> None:
         if step.job and step.proposed:
@@ -136,28 +137,27 @@ class Crew:
         else:
             measurements = lane.bench.measure(step.job)
             fingerprints = lane.bench.fingerprints(step.job)
-        with self._changed:
+        with self._lock:
             if step.job is None:
                 self._open.append(step.task)
             else:
                 step.task.deliver(step.job, measurements, fingerprints)
                 lane.fruitless_drops = 0
-            self._release(lane, step)
-
-    def _release(self, lane: Lane, step: _Step) -> None:
-        lane.under_way.remove(step)
-        self._busy -= 1
-        self._changed.notify_all()
+            lane.under_way.remove(step)
+            self._dispatch(lane)
 
     def _hand_back(self, lane: Lane, step: _Step, error: DeviceError) -> None:
-        with self._changed:
-            self._release(lane, step)
+        with self._lock:
+            if self._ended or self._setting.halted.is_set():
+                return
+            lane.under_way.remove(step)
             if step.job is None:
                 self._unopened.appendleft(step.task)
                 lane.task = None
             else:
                 self._handed_back.append(_Step(step.task, step.job))
             if step.doomed:
+                self._dispatch(lane)
                 return
             for other in lane.under_way:
                 other.doomed = True
@@ -165,47 +165,62 @@ class Crew:
             if not (lane.reconnect and isinstance(error, LinkError) and lane.fruitless_drops <= _FRUITLESS_DROPS):
                 self._give_up(lane, error)
                 return
-            lane.state = "reconnecting"
-        self._setting.report(Notice(f"{error} Connecting again."))
+            self._enter(lane, "reconnecting", f"{error} Connecting again.")
         try:
             lane.reconnect()
         except DeviceError as failure:
             advice = "What was measured is kept, and the same tune carries on from it."
             self._give_up(lane, DeviceError(f"{error} {failure} {advice}", failure.details))
-            return
-        self._setting.report(Notice(f"{lane.bench.info.id} is back."))
-        with self._changed:
-            lane.state, lane.queue_is_news = "working", True
-            self._changed.notify_all()
+        else:
+            self._enter(lane, "working", f"{lane.bench.info.id} is back.")
 
     def _give_up(self, lane: Lane, error: DeviceError) -> None:
-        with self._changed:
-            lane.state = "lost"
-            self._changed.notify_all()
-            if all(other.state == "lost" for other in self._lanes):
-                raise error
-        self._setting.report(Notice(f"{lane.bench.info.id} was lost, and the others take its work. {error}"))
+        with self._lock:
+            if all(other.state == "lost" for other in self._lanes if other is not lane):
+                lane.state = "lost"
+                self._end(error)
+            else:
+                self._enter(lane, "lost", f"{lane.bench.info.id} was lost, and the others take its work. {error}")
 
-    def _next(self, lane: Lane) -> _Step | None:
-        with self._changed:
-            while not (self._finished or lane.state == "lost" or self._setting.halted.is_set()):
-                if lane.state == "working" and (step := self._find(lane)):
-                    lane.under_way.append(step)
-                    self._busy += 1
-                    self._latest = step
-                    return step
-                if lane.state == "working" and not self._busy:
-                    self._finish()
-                else:
-                    self._changed.wait()
-            return None
+    def _enter(self, lane: Lane, state: _State, notice: str) -> None:
+        with self._lock:
+            lane.state, lane.queue_is_news = state, True
+            self._setting.report(Notice(notice))
+            self._dispatch(lane)
 
-    def _finish(self) -> None:
-        self._finished = True
-        self._changed.notify_all()
+    def _dispatch(self, changed: Lane) -> None:
+        """Gives work to a lane that has just changed, and then to idle ones. A busy one asks when its step ends."""
+        if self._ended or self._setting.halted.is_set():
+            return
+        working = [lane for lane in self._lanes if lane.state == "working"]
+        if changed.state == "working":
+            self._fill(changed)
+        # Idle lanes have nothing in their queues, so what one of them cannot find, none can.
+        all(self._fill(lane) for lane in working if not lane.under_way)
+        if working and not any(lane.under_way for lane in self._lanes):
+            self._end(None)
+
+    def _fill(self, lane: Lane) -> bool:
+        """Whether it has work."""
+        while step := self._find(lane):
+            lane.under_way.append(step)
+            lane.steps.put(step)
+            self._latest = step
+        while len(lane.threads) < len(lane.under_way):
+            lane.threads.append(threading.Thread(target=self._serve, args=(lane,), name="tiletune-study", daemon=True))
+            lane.threads[-1].start()
+        return bool(lane.under_way)
+
+    def _end(self, error: BaseException | None) -> None:
+        if self._ended:
+            return
+        self._ended = True
         for lane in self._lanes:
             if lane.state == "reconnecting":
                 lane.bench.stop()
+            for _ in lane.threads:
+                lane.steps.put(None)
+        self._on_end(error)
 
     def _find(self, lane: Lane) -> _Step | None:
         if len(lane.under_way) >= lane.window() or any(step.job is None for step in lane.under_way):

@@ -23,7 +23,7 @@ from tiletune.tuning.tasks import Setting
 from tiletune.tuning.tune_task import budget_for, check_plan, tune_tasks
 
 _POLL_S = 0.05
-_JOIN_S = 0.8
+_JOIN_S = 0.6
 # A round figure for one core. It only decides whether to warn, and is never shown as a measurement.
 _SIMULATED_FLOPS = 2e9
 _LONG_WAIT_S = 120
@@ -131,8 +131,7 @@ class _Coordinator:
         for lane in lanes:
             kinds.setdefault(lane.bench.info.kind, []).append(lane)
         self._crews = [self._crew(like, catalog) for like in kinds.values()]
-        self._threads = [thread for crew in self._crews for thread in crew.threads(self._inbox.put)]
-        self._running = len(self._threads)
+        self._running = len(self._crews)
 
     def _crew(self, lanes: Sequence[Lane], catalog: Catalog) -> Crew:
         study, device = self._study, lanes[0].bench.info
@@ -150,8 +149,8 @@ class _Coordinator:
             self._emit(Started(self._id, devices))
             for text in dict.fromkeys(text for lane in self._lanes for text in lane.notices):
                 self._emit(Notice(text))
-            for thread in self._threads:
-                thread.start()
+            for crew in self._crews:
+                crew.start(self._inbox.put)
             while self._running and not stop.is_set() and not self._fatal():
                 self._receive(_POLL_S)
         except BaseException as error:
@@ -174,17 +173,12 @@ class _Coordinator:
 
     def _wind_up(self, state: State) -> None:
         self._halted.set()
-        if self._running:
+        if self._running or self._errors:
             for lane in self._lanes:
                 lane.bench.stop()
         deadline = time.monotonic() + _JOIN_S
         for crew in self._crews:
-            crew.wake()
-        for thread in self._threads:
-            if thread.is_alive():
-                thread.join(max(0, deadline - time.monotonic()))
-        for crew in self._crews:
-            crew.conclude()
+            crew.conclude(deadline)
         self._receive(0)
         self._store.finish(self._id, state)
 

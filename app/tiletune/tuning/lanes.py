@@ -12,7 +12,7 @@ from tiletune.measure.local import LocalBench
 from tiletune.model.inputs import core_count
 from tiletune.model.study import Study
 from tiletune.plugins import Catalog
-from tiletune.remote.bench import MOST_IN_FLIGHT, RemoteBench, ssh_bench
+from tiletune.remote.bench import RemoteBench, ssh_bench
 from tiletune.remote.hosts import is_remote, parse_address
 from tiletune.remote.protocol import POLL_S
 from tiletune.remote.ray_cluster import ray_benches
@@ -40,9 +40,12 @@ def open_lanes(study: Study, catalog: Catalog, stop: threading.Event) -> Iterato
             stack.callback(bench.close)
             lanes[device.id] = Lane(bench, max(1, core_count() // len(here)))
         for remote in _opened_together(openers, stack, stop):
-            lane = Lane(remote, remote.cores, MOST_IN_FLIGHT, remote.window, remote.reconnect, remote.notices)
-            lanes.setdefault(remote.info.id, lane)
+            lanes.setdefault(remote.info.id, remote_lane(remote))
         yield list(lanes.values())
+
+
+def remote_lane(bench: RemoteBench) -> Lane:
+    return Lane(bench, bench.cores, bench.window, bench.reconnect, bench.notices)
 
 
 def _opened_together(openers: Sequence[_Opener], stack: ExitStack, stop: threading.Event) -> list[RemoteBench]:

@@ -98,7 +98,7 @@ class TuneTask(Task):
         ahead = min(4 * cores, _MOST_AHEAD) if self._tries_all else min(cores, (self._budget or GPU_BUDGET) // 4)
         proposed: list[Values] = []
         while (wanted := min(max(ahead, 2) - queued - len(proposed), self._tries_left())) > 0:
-            answer = dict.fromkeys(map(Values, self._search.ask(wanted)[:wanted]))
+            answer = dict.fromkeys(c if type(c) is Values else Values(c) for c in self._search.ask(wanted)[:wanted])
             asked = [config for config in answer if config not in self._asked]
             self._asked.update(asked)
             self._dry = not asked
