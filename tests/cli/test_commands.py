@@ -62,6 +62,10 @@ def test_run_reports_each_result_and_fails_if_one_is_not_ok(cli):
         ("tune gemm --out .", "not a regular file"),
         ("run gemm --csv -", "must be a file"),
         ("run gemm --out same --csv ./same", "both name same"),
+        ("tune gemm --shapes mine.csv --csv mine.csv", "--csv and --shapes both name mine.csv"),
+        ("run gemm --registry r.json --csv r.json", "--csv and --registry both name"),
+        ("tune gemm --space tile_m=64 --space tile_n=64", "--space is given 2 times"),
+        ("registry shrink h100-gemm --kernels 4 --measure --device sim:gfx942", "a GPU of sm_90a"),
         ("build gemm --arch gfx942 --config tile_m=64 --config tile_n=64", "--config is given 2 times"),
         ("registry route h100-gemm --operator fmha", "has no fmha kernel"),
         ("registry shrink h100-fmha --kernels 1", "one for each signature"),
@@ -81,6 +85,18 @@ def test_bad_input_exits_with_2(cli, line, reason):
 def test_an_error_is_a_json_document_too(cli):
     assert "Unknown operator" in cli("run conv --json").json["error"]
     assert "--bogus" in cli("run gemm --bogus --json").json["error"]
+
+
+def test_a_plugins_slip_is_a_json_document_too(cli, monkeypatch):
+    monkeypatch.setattr("tiletune_gemm.operator.Gemm.suites", lambda self: 1 / 0)
+    done = cli("run gemm --json")
+    assert done.status == 1 and "ZeroDivisionError" in done.json["error"] and "Traceback" in done.json["details"]
+
+
+def test_tune_fails_if_one_of_unlike_devices_gets_no_kernel(cli):
+    done = cli(f"tune {TINY} --device sim:gfx1100 --space tile_m=64,tile_n=64,warp_m=32,warp_n=32,warp_k=8 --json")
+    assert done.status == 1 and "on Simulated gfx1100" in done.err.splitlines()[-1]
+    assert [result["arch"] for result in done.json["winners"]] == ["gfx942"]
 
 
 def test_tune_writes_a_registry_and_carries_on_from_the_store(cli):

@@ -7,8 +7,9 @@ import pytest
 from msgspec.structs import replace
 
 from tiletune.formats.results import results_csv, results_json, safe_cell
+from tiletune.formats.saved_results import results_from_json
 from tiletune.model.hardware import DeviceInfo
-from tiletune.model.measurement import Check, Measurement, Method, Provenance, Timing, Work
+from tiletune.model.measurement import Check, Clocks, Measurement, Method, Provenance, Timing, Work
 from tiletune.model.values import Values
 
 RIGHT = Measurement(
@@ -31,6 +32,14 @@ def test_json_has_figures_only_for_right_kernels():
     expected = {"problem": {"m": 8}, "status": "ok", "message": "", "time_us": 2, "tflops": 2, "reused": False}
     assert right.items() >= (expected | {"simulated": True, "config": {"pad": True, "block_per_cu": -1}}).items()
     assert (wrong["time_us"], wrong["tflops"], wrong["max_abs_error"]) == (None, None, None)
+
+
+def test_json_gives_the_tolerances_and_reads_back_with_its_environment():
+    check = Check(tensor="c", case="random", rtol=0.25, atol=0.5, max_abs_error=0, max_rel_error=0, worst=0)
+    taken = replace(RIGHT, checks=(check,), clocks=Clocks(1500, 2600, ("power",)), final=True)
+    [record], [back] = json.loads(results_json([taken]))["results"], results_from_json(results_json([taken]))
+    assert (record["rtol"], record["atol"]) == (0.25, 0.5)
+    assert (back.clocks, back.final, back.provenance, back.time_us) == (taken.clocks, True, taken.provenance, 2)
 
 
 def test_csv_keeps_numbers_and_defuses_formulas():

@@ -5,16 +5,18 @@ import signal
 import subprocess
 import sys
 import tempfile
-from contextlib import suppress
+import threading
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 import pytest
 
 from tests.tuning import commands
-from tiletune.errors import DeviceError, InputError
+from tiletune.errors import DeviceError, InputError, StoppedError
 from tiletune.model.measurement import Measurement
 from tiletune.model.study import Notice, slot
 from tiletune.plugins import Catalog
+from tiletune.remote import protocol, ray_cluster
 from tiletune.remote.ray_cluster import kept_on_this_machine
 from tiletune.tuning.engine import run_study
 from tiletune.tuning.store import Store
@@ -122,6 +124,25 @@ def test_an_actor_measures_on_the_gpu_that_ray_gives_it(ray_folder, gpu):
     command = [sys.executable, "-m", "tiletune", "run", "gemm", "--ray", "local", "--json"]
     [result] = json.loads(subprocess.check_output([*command, "--problem", "m=256,n=256,k=256"]))["results"]
     assert result["status"] == "ok"
+
+
+def test_stop_does_not_wait_for_ray_to_give_up_on_an_address(ray_folder, monkeypatch):
+    stop, over = threading.Event(), threading.Event()
+
+    @contextmanager
+    def never_connected(address):
+        stop.set()
+        yield over.wait()
+
+    monkeypatch.setattr(ray_cluster, "_connected", never_connected)
+    with Store() as store, pytest.raises(StoppedError):
+        run_study(commands.faulty_study(ray="unused"), Catalog.load(), store, stop=stop)
+    over.set()
+
+
+def test_a_restarted_actor_breaks_its_link():
+    with pytest.raises(RuntimeError, match="restarted"):
+        ray_cluster.Worker().answer(protocol.encode((0, protocol.Files({}))))
 
 
 def test_ray_chooses_the_gpus(ray_folder):

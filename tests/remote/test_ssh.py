@@ -87,6 +87,7 @@ def test_an_edit_here_takes_effect_there_and_makes_results_stale(server, home):
             file.write(f"{line}\n")
     measurements, [notice] = carry_out(study)
     assert all(m.status == "build_failed" and "edited on the laptop" in m.message for m in measurements)
+    assert f". {plugin.resolve()}/added.h:1" in measurements[0].message
     assert "Python of the faulty_gemm plugin" in notice
 
 

@@ -1,8 +1,10 @@
+import random
 import threading
 from collections import Counter
 from types import SimpleNamespace
 
 import pytest
+from msgspec.structs import replace
 
 from tests.tuning.scripted import ScriptedBench, Toy, bowl, conduct, toy_catalog, toy_study
 from tiletune.errors import DeviceError, InputError, TiletuneError
@@ -12,6 +14,8 @@ from tiletune.model.registry import Entry, Registry
 from tiletune.model.space import Grid, Space
 from tiletune.model.study import NamedConfig, Notice, Progress, Run, Started, Tune, slot
 from tiletune.model.values import Values
+from tiletune.remote.protocol import LinkError
+from tiletune.tuning import tune_task
 from tiletune.tuning.crew import Lane
 from tiletune.tuning.engine import run_on, run_study
 from tiletune.tuning.selection import winners
@@ -267,6 +271,40 @@ def test_stop_reaches_a_search_through_millions_of_invalid_points(store):
     assert conduct(toy_study(Tune(space=space)), store, stop=stop).stopped
 
 
+@pytest.mark.parametrize(
+    "plan, reason",
+    [
+        (Tune(), "in a row could not run"),
+        (Tune(strategy="random"), "in a row could not run"),
+        (Tune(strategy="exhaustive", seconds=0.01), "its time ran out"),
+    ],
+)
+def test_a_search_gives_up_on_millions_of_invalid_points(store, monkeypatch, plan, reason):
+    monkeypatch.setattr(tune_task, "_MOST_MISSES", 500)
+    events, plan = [], replace(plan, space=Space.of(Grid.of(x=range(-4000, 0), y=range(1, 4000))))
+    assert conduct(toy_study(plan), store, on_event=events.append).measurements == ()
+    ended, why = (event.text for event in events if isinstance(event, Notice))
+    assert reason in ended and "x must be from 1" in why
+
+
+def test_an_exhaustive_search_walks_past_any_number_of_invalid_points(store, monkeypatch):
+    monkeypatch.setattr(tune_task, "_MOST_MISSES", 50)
+    plan = replace(EXHAUSTIVE, space=Space.of(Grid.of(x=range(-200, 3), y=2)))
+    assert len(conduct(toy_study(plan), store).measurements) == 2
+
+
+def test_stop_does_not_wait_for_a_strategy_that_hangs(store, monkeypatch):
+    stop, over = threading.Event(), threading.Event()
+    monkeypatch.setattr(tune_task.TuneTask, "_ask", lambda self, count: (stop.set(), over.wait(), [])[2])
+    try:
+        assert conduct(toy_study(Tune()), store, stop=stop).stopped
+    finally:
+        over.set()
+        for thread in threading.enumerate():
+            if thread.name == "tiletune-study":
+                thread.join()
+
+
 def test_an_interrupt_stops_the_bench_and_keeps_what_was_measured(store):
     def on_event(event):
         if isinstance(event, Measurement):
@@ -332,3 +370,38 @@ def test_losing_every_device_is_an_error_that_keeps_the_results(store):
     with pytest.raises(DeviceError, match="fell off the bus"):
         conduct(toy_study(EXHAUSTIVE), store, *cards(2, 3))
     assert [(record.state, record.count) for record in store.studies()] == [("failed", 5)]
+
+
+class Flaky(ScriptedBench):
+    """Its link drops now and then, and stays down until it is mended."""
+
+    def __init__(self, number, draw):
+        super().__init__(id=f"gpu:{number}", seconds=0.0003)
+        self.draw, self.down, self.drops = draw, False, 0
+
+    def measure(self, job):
+        self.down |= self.draw.random() < 0.05
+        if self.down:
+            raise LinkError("The link dropped.")
+        return super().measure(job)
+
+    def reconnect(self):
+        self.drops += 1
+        if self._stopped.wait(0.002) or self.draw.random() < 0.2:
+            raise LinkError("It stays down.")
+        self.down = False
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_links_that_drop_with_several_jobs_under_way_lose_and_repeat_nothing(store, seed):
+    draw, events = random.Random(seed), []
+    flaky = [Flaky(number, draw) for number in range(draw.choice((2, 20)))]
+    lanes = [Lane(bench, 2, lambda: 3, bench.reconnect) for bench in flaky]
+    lanes.append(Lane(ScriptedBench(id="steady", seconds=0.001), 2))
+    outcome = run_on(lanes, toy_study(EXHAUSTIVE, range(1, 6)), toy_catalog(), store, events.append)
+    screened = [slot(event) for event in events if isinstance(event, Measurement) and not event.final]
+    assert len(screened) == len(set(screened)) == len(outcome.measurements) == 5 * VALID
+    assert [(won.measurement.config, won.measurement.final) for won in winners(outcome.measurements)] == [
+        (BEST, True)
+    ] * 5
+    assert any(bench.drops for bench in flaky)

@@ -8,6 +8,7 @@ from msgspec.structs import replace
 from tests.tuning.made_up import GEMM, GPU, SIMULATOR, measured, routed_tiles, square
 from tiletune.architectures import find_arch
 from tiletune.errors import InputError
+from tiletune.model.measurement import Method, Provenance
 from tiletune.model.presets import named_config
 from tiletune.model.registry import Rule
 from tiletune.model.study import Demand
@@ -89,6 +90,24 @@ def test_a_merge_bars_a_kernel_that_either_side_found_wrong():
     assert "wrong result" in merged.kernels[0].unusable
 
 
+@pytest.mark.parametrize(
+    "size, digest, at, rtol, mended",
+    [
+        (64, "edited", 9, None, True),
+        (32, "edited", 9, None, False),
+        (64, "first", 9, None, False),
+        (64, "edited", 1, None, False),
+        (64, "edited", 9, 0.5, False),
+    ],
+)
+def test_a_wrong_kernel_is_cleared_only_by_edited_sources_that_pass_the_same_test(size, digest, at, rtol, mended):
+    fault = measured(64, 32, "wrong", measured_at=5, provenance=Provenance(device=GPU, source_digest="first"))
+    sources = Provenance(device=GPU, source_digest=digest)
+    right = measured(size, 32, 1.0, measured_at=at, provenance=sources, method=Method(rtol=rtol))
+    merged = merge("m", [registry("old", fault), registry("new", right)])
+    assert (routed_tiles(merged), bool(merged.kernels[0].unusable)) == (({64: 32}, False) if mended else ({}, True))
+
+
 def test_new_measurements_choose_routes_again():
     made = registry("r", measured(64, 32, 1.0), measured(128, 64, 1.0), counts={64: 3})
     renewed = with_measurements(made, (), [measured(64, 32, 5.0), measured(64, 64, 2.0), measured(64, 128, 0.1)])
@@ -106,6 +125,15 @@ def test_shrinking_weighs_by_count_and_can_pick_an_all_rounder():
     assert routed_tiles(shrink(skewed, 1).registry) == {64: 32, 128: 32}
     assert routed_tiles(shrink(even, 1, measurements=results).registry) == {64: 128, 128: 128}
     assert (shrink(even, 5).loss, len(shrink(even, 5).registry.kernels)) == (0, 2)
+
+
+def test_shrinking_is_not_misled_by_a_lucky_screening_or_the_simulator():
+    finals = measured(64, 32, 10.0, final=True), measured(128, 64, 10.0, final=True)
+    made = registry("r", *finals, measured(64, 64, 9.0), measured(128, 32, 11.0))
+    assert routed_tiles(shrink(made, 2).registry) == {64: 32, 128: 64}
+    simulated = [measured(size, tile, 1000.0 * tile, device=SIMULATOR) for size in (64, 128) for tile in (32, 64)]
+    one = shrink(made, 1, measurements=simulated)
+    assert (routed_tiles(one.registry), one.loss, one.simulated) == ({64: 64, 128: 64}, 0, False)
 
 
 def test_shrinking_never_routes_to_a_kernel_that_was_not_measured_there():

@@ -117,6 +117,18 @@ def test_a_damaged_file_is_named_and_left_alone(tmp_path):
     assert path.read_bytes() == b"not a database" * 100
 
 
+@pytest.mark.parametrize(
+    "damage", ["DELETE FROM parts", "UPDATE parts SET fields = 7", "UPDATE measurements SET outcome = x'c1'"]
+)
+def test_damaged_rows_are_a_clear_error(damage):
+    with Store() as store:
+        store.add(store.begin(STUDY, []), results(1))
+        with closing(sqlite3.connect(store.path, isolation_level=None)) as other:
+            other.execute(damage)
+        with pytest.raises(StorageError, match="Move the file away"):
+            store.measurements(1)
+
+
 def test_a_newer_format_is_refused_by_its_version(tmp_path):
     with closing(sqlite3.connect(tmp_path / "store.sqlite")) as database:
         database.execute("PRAGMA user_version = 2")

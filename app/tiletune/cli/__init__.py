@@ -10,6 +10,7 @@ from pathlib import Path
 from tiletune.errors import InputError, StoppedError, TiletuneError
 
 INTERRUPTED = 130
+_OUTPUT_FAILED = (errno.EPIPE, errno.ENOSPC, errno.EDQUOT)
 
 
 def _names_a_file(argument: str) -> bool:
@@ -48,6 +49,21 @@ def _status(arguments: list[str]) -> int:
 
         report_error(error, as_json="--json" in arguments)
         return 2 if isinstance(error, InputError) else 1
+    except OSError as error:
+        if error.errno in _OUTPUT_FAILED:
+            raise
+        return _report_slip(error, arguments)
+    except Exception as error:
+        return _report_slip(error, arguments)
+
+
+def _report_slip(error: Exception, arguments: list[str]) -> int:
+    """An error that nobody raised on purpose, most likely a plugin's. --json still gets its document."""
+    from tiletune.cli.output import report_error
+    from tiletune.measure.faults import explain, log_of
+
+    report_error(TiletuneError(explain(error), log_of(error)), as_json="--json" in arguments)
+    return 1
 
 
 def main(argv: Sequence[str] | None = None) -> int:
@@ -59,7 +75,7 @@ def main(argv: Sequence[str] | None = None) -> int:
         status = _status(list(sys.argv[1:] if argv is None else argv))
         print(end="", flush=True)
     except OSError as error:
-        if error.errno not in (errno.EPIPE, errno.ENOSPC, errno.EDQUOT):
+        if error.errno not in _OUTPUT_FAILED:
             raise
         if error.errno != errno.EPIPE:
             print(f"error: Could not write {error.filename or 'the output'}: {error.strerror}.", file=sys.stderr)

@@ -7,13 +7,9 @@ import typer
 
 from tiletune.cli import options
 from tiletune.cli.output import JsonFlag, emit_json, printable, say, show_table
-from tiletune.errors import BuildError, InputError
+from tiletune.errors import BuildError
 
-
-def _single(option: str, given: list[str] | None) -> str:
-    if given and len(given) > 1:
-        raise InputError(f"build compiles one kernel, but {option} is given {len(given)} times. Join keys with commas.")
-    return given[0] if given else ""
+_ONE_KERNEL = "build compiles one kernel: join the keys with commas."
 
 
 def build(
@@ -48,8 +44,8 @@ def build(
     from tiletune.plugins import Catalog
 
     operator, arch = Catalog.load().operator(operator_name), find_arch(arch_name)
-    named = named_config(operator, _single("--config", config))
-    keys = split_pairs(_single("--problem", problem))
+    named = named_config(operator, options.single("--config", config, _ONE_KERNEL))
+    keys = split_pairs(options.single("--problem", problem, _ONE_KERNEL))
     posed = arguments.overlaid(operator, arguments.preset_signature(operator, named), keys)
     levers = rules.complete(operator, arch, posed, named.config)
     if reason := rules.why_invalid(operator, arch, posed, levers):

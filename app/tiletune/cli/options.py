@@ -1,7 +1,9 @@
 """Options that several commands share."""
 
+import itertools
 import math
 import os
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Annotated
 
@@ -44,9 +46,19 @@ def writable_or_dash(path: Path) -> Path | None:
     return path if str(path) == "-" else writable(path)
 
 
-def refuse_same_file(out: Path | None, csv: Path | None) -> None:
-    if out and csv and out.resolve() == csv.resolve():
-        raise InputError(f"--out and --csv both name {out}, so one would replace the other.")
+def refuse_same_file(**files: Path | Sequence[Path | str] | None) -> None:
+    """Each keyword is an option. No file of `out` or `csv` may be another's."""
+    named = [(option, Path(f)) for option, fs in files.items() for f in ([fs] if isinstance(fs, Path) else fs or ())]
+    for (first, one), (second, other) in itertools.combinations(named, 2):
+        if {first, second} & {"out", "csv"} and os.path.realpath(one) == os.path.realpath(other):
+            raise InputError(f"--{first} and --{second} both name {one}, so one would replace the other.")
+
+
+def single(option: str, given: Sequence[str] | None, advice: str) -> str:
+    """For an option that looks as if it could be repeated: taking the last would drop the others without a word."""
+    if given and len(given) > 1:
+        raise InputError(f"{option} is given {len(given)} times. {advice}")
+    return given[0] if given else ""
 
 
 OperatorName = Annotated[str, typer.Argument(metavar="OP", help="An operator, as `tiletune plugin list` names them.")]

@@ -1,5 +1,7 @@
 """Running a study in the terminal: a progress bar on standard error, and a Ctrl-C that loses nothing."""
 
+import math
+import os
 import signal
 import sys
 import threading
@@ -8,6 +10,7 @@ from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor, wait
 from contextlib import contextmanager
 
+from tiletune.cli import INTERRUPTED
 from tiletune.cli.output import note, printable
 from tiletune.model.study import Event, Notice, Outcome, Progress, Started, Study
 from tiletune.plugins import Catalog
@@ -15,6 +18,7 @@ from tiletune.tuning.engine import advance_notice, run_study
 from tiletune.tuning.store import Store
 
 _SECONDS_BETWEEN_LINES = 5
+_STOP_S = 2
 
 
 def _time_left(progress: Progress) -> str:
@@ -57,7 +61,17 @@ def _stop_on_signals() -> Iterator[threading.Event]:
     stop = threading.Event()
     on_main_thread = threading.current_thread() is threading.main_thread()
     signals = (signal.SIGINT, signal.SIGTERM) if on_main_thread else ()
-    earlier = {number: signal.signal(number, lambda *_: stop.set()) for number in signals}
+    first_at = math.inf
+
+    def on_signal(*_: object) -> None:
+        nonlocal first_at
+        first_at = min(first_at, time.monotonic())
+        if time.monotonic() - first_at > _STOP_S:
+            # Something, such as a plugin's code, does not heed Stop. Results are committed, and workers follow us.
+            os._exit(INTERRUPTED)
+        stop.set()
+
+    earlier = {number: signal.signal(number, on_signal) for number in signals}
     try:
         yield stop
     finally:

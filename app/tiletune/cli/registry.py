@@ -10,6 +10,7 @@ from tiletune.cli.output import JsonFlag, counted, emit_json, figure, marked, no
 from tiletune.errors import InputError
 
 if TYPE_CHECKING:
+    from tiletune.model.hardware import DeviceInfo
     from tiletune.model.registry import Registry
     from tiletune.plugins import Catalog
 
@@ -226,20 +227,42 @@ def route(
 
 def _measured_everywhere(registry: "Registry", catalog: "Catalog", devices: list[str]) -> "Registry":
     """`registry` with each of its kernels timed on every routed problem of its signature."""
+    from msgspec.structs import replace
+
     from tiletune.cli.progress import run_with_progress
+    from tiletune.device.discovery import find_device
+    from tiletune.model.measurement import Method
     from tiletune.model.study import NamedConfig, Run, Study
+    from tiletune.remote.hosts import is_remote
     from tiletune.tuning.selection import registry_workload, with_measurements
 
     usable = [entry for entry in registry.kernels if not entry.unusable]
+    archs = sorted({entry.arch for entry in usable})
+    timed = [m for m in registry.measurements if m.time_us]
+    ranked = any(not m.device.simulated for m in timed)
+    method = replace(timed[0].method, baseline=False) if timed else Method()
+
+    def check(device: "DeviceInfo") -> None:
+        if device.arch not in archs or (device.simulated and ranked):
+            wanted = f"{'a GPU' if ranked else 'a device'} of {' or '.join(archs)}"
+            raise InputError(
+                f"Times from {device.id} cannot rank the kernels of {registry.name}. Give --device {wanted}."
+            )
+
+    for name in [name for name in devices if not is_remote(name)] if devices else [None]:
+        check(find_device(name))
     for operator, signature in dict.fromkeys((entry.operator, entry.signature) for entry in usable):
         entries = [entry for entry in usable if (entry.operator, entry.signature) == (operator, signature)]
         configs = tuple(dict.fromkeys(NamedConfig(entry.kernel.id, entry.config) for entry in entries))
         workload = tuple(d for d in registry_workload(registry, operator) if signature.items() <= d.problem.items())
         if workload:
-            study = Study(operator=operator, workload=workload, plan=Run(configs=configs), devices=tuple(devices))
+            plan = Run(configs=configs)
+            study = Study(operator=operator, workload=workload, plan=plan, devices=tuple(devices), method=method)
             outcome = run_with_progress(study, catalog)
             if outcome.stopped:
                 raise typer.Exit(INTERRUPTED)
+            for device in {m.device for m in outcome.measurements}:
+                check(device)
             registry = with_measurements(registry, workload, outcome.measurements)
     return registry
 

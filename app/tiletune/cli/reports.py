@@ -9,12 +9,11 @@ import tiletune
 from tiletune.cli.labels import config_label, config_labels, problem_labels
 from tiletune.cli.output import counted, emit_json, figure, marked, percent, say, show_table, times
 from tiletune.formats.results import result_record
-from tiletune.formats.saved_results import environment_record
 from tiletune.model.measurement import Measurement
 from tiletune.model.study import Outcome, Run, Study
 from tiletune.plugins import Catalog
 from tiletune.tuning.analysis import SIMULATED_NOTE, Totals, share_of_peak, totals
-from tiletune.tuning.ranking import Winner, contest, winners
+from tiletune.tuning.ranking import Winner, contest, winners, wrong_kernels
 from tiletune.tuning.routing import Choice, Router
 
 _REASONS_LISTED = 12
@@ -74,7 +73,7 @@ class StudyReport:
         def record(m: Measurement) -> dict[str, Any]:
             choice = self._choice(m)
             route = {"route": {"group": choice.group, "basis": choice.basis, "reason": choice.reason}} if choice else {}
-            return result_record(m) | environment_record(m) | route
+            return result_record(m) | route
 
         return {
             "study": self._outcome.study_id,
@@ -119,6 +118,8 @@ class StudyReport:
         marks = {id(m): "finalist" for m in self._results if m.final and not isinstance(self._study.plan, Run)}
         marks |= {id(tie): "tie" for winner in self._winners for tie in winner.ties}
         marks |= {id(winner.measurement): "tie" if winner.ties else "best" for winner in self._winners}
+        wrong = wrong_kernels(self._results)
+        marks |= {id(m): "wrong elsewhere" for m in self._results if wrong and m.status == "ok" and m.kernel in wrong}
         several = len({m.series for m in self._results}) > 1
 
         def row(m: Measurement) -> list[str]:
@@ -134,8 +135,8 @@ class StudyReport:
                 configs.get(m.config, ""),
                 m.status,
                 *self._timing_cells(m),
-                *([f"{error:.1e}" for error in errors] or ["", ""]),
-                marks.get(id(m), "") if rivalry else "",
+                *(list(map(_error_text, errors)) or ["", ""]),
+                marks.get(id(m), "") if rivalry or wrong else "",
             ]
 
         columns = ["Problem", "Device", "Series", "Route", "Kernel", "Status", *self._timing_columns()]
@@ -190,6 +191,11 @@ class StudyReport:
                 say(f"{text}{vendor}.")
         if isinstance(self._study.plan, Run) and (builds := _builds(self._results)):
             say(builds)
+
+
+def _error_text(error: float) -> str:
+    """The device counts a NaN or an infinity as the greatest float."""
+    return "inf" if error > 3.4e38 else f"{error:.1e}"
 
 
 def _libraries(results: Iterable[Measurement]) -> str:

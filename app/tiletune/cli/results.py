@@ -67,7 +67,7 @@ def history(
     from tiletune.plugins import Catalog
 
     study, outcome = stored_study(study_id)
-    options.refuse_same_file(out, csv)
+    options.refuse_same_file(out=out, csv=csv)
     save_results(study, outcome, out, csv)
     if not delete:
         StudyReport(study, outcome, Catalog.load()).show(as_json=as_json, everything=True)

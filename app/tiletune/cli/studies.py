@@ -37,7 +37,6 @@ def _carry_out(study: "Study", catalog: "Catalog", out: Path | None, csv: Path |
     from tiletune.cli.progress import run_with_progress
     from tiletune.cli.reports import StudyReport
 
-    options.refuse_same_file(out, csv)
     outcome = run_with_progress(study, catalog)
     save_results(study, outcome, out, csv)
     StudyReport(study, outcome, catalog).show(as_json=as_json)
@@ -87,6 +86,8 @@ def run(
 
     catalog = Catalog.load()
     operator = catalog.operator(operator_name)
+    options.refuse_same_file(out=out, csv=csv, shapes=[name for name in shapes or () if name not in operator.suites()])
+    options.refuse_same_file(csv=csv, registry=registry)
     configs = arguments.configs_from(operator, config)
     loaded = {path: arguments.registry_from(path, catalog) for path in registry or ()}
     for path, one in loaded.items():
@@ -127,8 +128,9 @@ def tune(
     tp: options.TensorParallel = None,
     context: options.Context = None,
     space: Annotated[
-        str, typer.Option(metavar="NAME|FILE", help="A named space, a file, or values as tile_m=64/128,tile_n=64.")
-    ] = "default",
+        list[str] | None,
+        typer.Option(metavar="NAME|FILE", help="A named space, a file, or values as tile_m=64/128,tile_n=64."),
+    ] = None,
     strategy: Annotated[
         str | None, typer.Option(metavar="NAME", help="guided (the default), random, exhaustive, or a plugin's.")
     ] = None,
@@ -159,10 +161,13 @@ def tune(
     from tiletune.model.study import Study, Tune
     from tiletune.plugins import Catalog
     from tiletune.tuning.ranking import winners
+    from tiletune.tuning.store import Store
 
     catalog = Catalog.load()
     operator = catalog.operator(operator_name)
-    searched = arguments.space_from(operator, catalog, space)
+    options.refuse_same_file(out=out, csv=csv, shapes=[name for name in shapes or () if name not in operator.suites()])
+    chosen = options.single("--space", space, "Join the levers with commas, or list several grids in a file.")
+    searched = arguments.space_from(operator, catalog, chosen or "default")
     model = arguments.ModelSizes(tokens, tp, context)
     study = Study(
         operator=operator.name,
@@ -176,8 +181,10 @@ def tune(
         name=name or (printable(out.stem) if out else ""),
     )
     outcome = _carry_out(study, catalog, out, csv, as_json)
-    solved = {winner.measurement.problem for winner in winners(outcome.measurements)}
-    if unsolved := [demand.problem for demand in study.workload if demand.problem not in solved]:
-        for one in unsolved:
-            note(f"No kernel was found for {one}.")
+    solved = {(m.problem, m.device.name) for winner in winners(outcome.measurements) for m in [winner.measurement]}
+    with Store() as store:
+        cards = dict.fromkeys(device.name for device in store.devices(outcome.study_id))
+    if unsolved := [(d.problem, card) for d in study.workload for card in cards if (d.problem, card) not in solved]:
+        for one, card in unsolved:
+            note(f"No kernel was found for {one} on {card}.")
         raise typer.Exit(1)

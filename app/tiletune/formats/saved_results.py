@@ -5,7 +5,7 @@ from msgspec import Struct
 
 from tiletune.model.codec import from_json
 from tiletune.model.hardware import DeviceInfo
-from tiletune.model.measurement import Measurement, Method, Provenance, Status, Timing, Work
+from tiletune.model.measurement import Clocks, Measurement, Method, Provenance, Status, Timing, Work
 from tiletune.model.values import Values
 
 
@@ -26,23 +26,13 @@ class _Record(Struct, kw_only=True):
     driver: str = ""
     compiler: str = ""
     source_digest: str = ""
+    clocks: Clocks | None = None
 
 
 class _Document(Struct):
     results: list[_Record]
     method: Method = Method()
     tiletune: str = ""
-
-
-def environment_record(measurement: Measurement) -> dict[str, object]:
-    """The keys that `results_from_json` reads besides those of `result_record`."""
-    return {
-        "signature": measurement.signature,
-        "final": measurement.final,
-        "driver": measurement.device.driver,
-        "compiler": measurement.provenance.compiler,
-        "source_digest": measurement.provenance.source_digest,
-    }
 
 
 def results_from_json(text: str) -> list[Measurement] | None:
@@ -68,6 +58,7 @@ def results_from_json(text: str) -> list[Measurement] | None:
             status=r.status,
             message=r.message,
             timing=Timing(time_us=r.time_us, spread_us=r.spread_us or 0, samples_us=()) if r.time_us else None,
+            clocks=r.clocks,
             final=r.final,
         )
         for r in document.results

@@ -4,7 +4,7 @@ import struct
 import threading
 from concurrent.futures import Future
 from contextlib import suppress
-from typing import Protocol
+from typing import Protocol, TypeVar
 
 import msgspec
 from msgspec import Struct
@@ -14,6 +14,8 @@ from tiletune.measure.bench import Job
 from tiletune.model.codec import decode_hook, encode_hook
 from tiletune.model.hardware import DeviceInfo
 from tiletune.model.measurement import Measurement
+
+T = TypeVar("T")
 
 # A worker's first line is this and its version. What comes before it is a login's banner.
 GREETING = b"tiletune-worker-ready "
@@ -129,7 +131,7 @@ class Link(Protocol):
         """Makes the worker exit."""
 
 
-def awaited(future: Future[Reply], stop: threading.Event) -> Reply:
+def awaited(future: Future[T], stop: threading.Event) -> T:
     while not stop.is_set():
         with suppress(TimeoutError):
             future.exception(_PATIENCE_S)

@@ -6,7 +6,7 @@ import os
 import sys
 import threading
 from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import Future
+from concurrent.futures import Future, InvalidStateError
 from contextlib import ExitStack, contextmanager, redirect_stdout, suppress
 from functools import partial
 from typing import Any
@@ -16,7 +16,17 @@ import tiletune
 from tiletune.errors import DeviceError, InputError
 from tiletune.model.operator import AnyOperator
 from tiletune.remote.bench import MOST_IN_FLIGHT, RemoteBench
-from tiletune.remote.protocol import Link, LinkError, Reply, Request, decode_reply, decode_request, encode
+from tiletune.remote.protocol import (
+    Link,
+    LinkError,
+    Open,
+    Reply,
+    Request,
+    awaited,
+    decode_reply,
+    decode_request,
+    encode,
+)
 from tiletune.remote.session import Session
 
 LOCAL = "local"
@@ -29,12 +39,17 @@ class Worker:
 
     def __init__(self) -> None:
         self._session = Session()
+        self._opened = False
 
     def version(self) -> str:
         return tiletune.__version__
 
     def answer(self, request: bytes) -> bytes:
         number, message = decode_request(request)
+        self._opened |= isinstance(message, Open)
+        if not self._opened:
+            # Its link must break, though no call was under way, so that the device is opened again.
+            raise RuntimeError("Ray has restarted the actor.")
         return encode((number, self._session.submit(message).result()))
 
     def close(self) -> None:
@@ -101,6 +116,25 @@ def kept_on_this_machine() -> Iterator[None]:
             yield
 
 
+def _end_local_cluster() -> None:
+    """Ray's own way takes seconds, and leaves its agents behind for a minute if they have only just started."""
+    import psutil  # type: ignore[import-not-found,import-untyped,unused-ignore]  # Ray brings it.
+    import ray
+    from ray._private.node import Node
+
+    def kill_at_once(node: Any, **options: object) -> None:
+        pids = {info.process.pid for infos in node.all_processes.values() for info in infos}
+        started = [child for child in psutil.Process().children() if child.pid in pids]
+        for process in started + [child for parent in started for child in parent.children(recursive=True)]:
+            with suppress(psutil.Error):
+                process.kill()
+        kill_all(node, check_alive=False, wait=True)
+
+    kill_all = Node.kill_all_processes
+    with mock.patch.object(Node, "kill_all_processes", kill_at_once):
+        ray.shutdown()
+
+
 @contextmanager
 def _connected(address: str) -> Iterator[None]:
     if importlib.util.find_spec("ray") is None:
@@ -114,13 +148,41 @@ def _connected(address: str) -> Iterator[None]:
         if not ray.is_initialized():
             # Ray reports a lost node on standard output, which may be carrying JSON.
             stack.enter_context(redirect_stdout(sys.stderr))
-            stack.callback(ray.shutdown)
+            stack.callback(_end_local_cluster if address == LOCAL else ray.shutdown)
             local = {"include_dashboard": False, "object_store_memory": 2**27} if address == LOCAL else {}
             try:
                 ray.init(address, logging_level=logging.ERROR, log_to_driver=False, **local)
             except (OSError, ValueError, RuntimeError) as error:
                 raise DeviceError(f"Could not connect to Ray at {address}: {error}") from error
         yield
+
+
+@contextmanager
+def _connected_unless(stop: threading.Event, address: str) -> Iterator[None]:
+    """Ray cannot be interrupted, and tries a wrong address for minutes, so a thread of its own holds the connection.
+
+    That thread lives as long as the connection: a local cluster's processes end with the thread that started them.
+    """
+    connected: Future[None] = Future()
+    released = threading.Event()
+
+    def hold() -> None:
+        try:
+            with _connected(address):
+                connected.set_result(None)
+                released.wait()
+        except Exception as error:
+            with suppress(InvalidStateError):
+                connected.set_exception(error)
+
+    holder = threading.Thread(target=hold, name="tiletune-ray", daemon=True)
+    holder.start()
+    try:
+        yield awaited(connected, stop)
+    finally:
+        released.set()
+        if connected.done() or address == LOCAL:
+            holder.join()
 
 
 def _placements(devices: Sequence[str]) -> list[tuple[str, dict[str, object]]]:
@@ -160,13 +222,13 @@ def _dismiss(actors: Sequence[Any]) -> None:
 
 @contextmanager
 def ray_benches(
-    address: str, devices: Sequence[str], operator: AnyOperator
+    address: str, devices: Sequence[str], operator: AnyOperator, stop: threading.Event
 ) -> Iterator[list[Callable[[threading.Event], RemoteBench]]]:
     """Starts the actors, and gives a function for each that opens its bench."""
     for device in devices:
         if not device.startswith("sim:"):
             raise InputError(f"With --ray, Ray chooses the GPUs: leave out --device {device}, or name sim:ARCH.")
-    with _connected(address):
+    with _connected_unless(stop, address):
         import ray
 
         hosted = ray.remote(max_restarts=-1, max_concurrency=4 * MOST_IN_FLIGHT)(Worker)

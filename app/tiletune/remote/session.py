@@ -66,7 +66,8 @@ class Session:
             self._bench.look_ahead(job)
             return protocol.Done()
         start = time.perf_counter()
-        measurements = self._bench.measure(job) if isinstance(request, protocol.Measure) else []
+        taken = self._bench.measure(job) if isinstance(request, protocol.Measure) else []
+        measurements = list(map(self._mirror.as_at_home, taken))
         return protocol.Results(self._bench.fingerprints(job), measurements, time.perf_counter() - start)
 
     def _open(self, request: protocol.Open) -> protocol.Opened:

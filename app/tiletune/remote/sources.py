@@ -6,12 +6,15 @@ import tempfile
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
+from msgspec.structs import replace
+
 from tiletune.build.includes import read_closure
 from tiletune.build.toolchain import include_dirs
 from tiletune.errors import InputError, StorageError
 from tiletune.measure.bench import Job
 from tiletune.model.hardware import Arch
 from tiletune.model.launch import Source
+from tiletune.model.measurement import Measurement
 from tiletune.model.operator import AnyOperator
 from tiletune.model.values import Config, Problem, Values
 from tiletune.paths import KERNELS
@@ -89,6 +92,11 @@ class Mirror:
             return dataclasses.replace(usual, path=self._local(placement.path), include_dirs=folders)
 
         return source
+
+    def as_at_home(self, measurement: Measurement) -> Measurement:
+        """The compiler's complaints, with the paths that the user knows."""
+        message, log = (text.replace(str(self._root), "") for text in (measurement.message, measurement.log))
+        return replace(measurement, message=message, log=log)
 
     def close(self) -> None:
         shutil.rmtree(self._root, ignore_errors=True)

@@ -1,12 +1,14 @@
 """The configs of a space that can run one problem."""
 
 import itertools
+from collections.abc import Mapping
 from functools import cached_property
 
 from tiletune.errors import StoppedError
 from tiletune.model import rules
 from tiletune.model.space import Space
 from tiletune.model.study import Notice
+from tiletune.model.tensor import Tensor
 from tiletune.model.values import Problem, Values, unknown
 from tiletune.tuning.tasks import Setting
 
@@ -37,7 +39,7 @@ class Candidates:
         operator, arch = self._setting.operator, self._setting.arch
         try:
             config = rules.config_at(operator, arch, self._problem, point)
-            runnable = rules.runnable(operator, arch, self._problem, config)
+            runnable = rules.runnable(operator, arch, self._problem, config, self._tensors)
         except Exception as error:
             if not self._complained:
                 self._complained = True
@@ -47,6 +49,10 @@ class Candidates:
         self._judged += 1
         self._runnable += runnable
         return Values(config) if runnable else None
+
+    @cached_property
+    def _tensors(self) -> Mapping[str, Tensor]:
+        return self._setting.operator.tensors(self._problem)
 
     @cached_property
     def first(self) -> list[Values]:
@@ -75,9 +81,12 @@ class Candidates:
                 found = resolved if found is None else found
         return found
 
-    def why_none(self) -> str:
+    def why_none(self, *, whole: bool) -> str:
+        """`whole` says that every point was looked at."""
         operator, arch = self._setting.operator, self._setting.arch
-        text = f"No config of the space can run {self._problem.label()} on {arch.name}."
+        text = (
+            f"No config {'of the space' if whole else 'that was seen'} can run {self._problem.label()} on {arch.name}."
+        )
         if self.space.size and not self._complained:
             first = rules.config_at(operator, arch, self._problem, self.space.point(0))
             if refusal := rules.refusal(operator, arch, self._problem, first):

@@ -28,7 +28,7 @@ def open_lanes(study: Study, catalog: Catalog, stop: threading.Event) -> Iterato
     with ExitStack() as stack:
         openers: Sequence[_Opener]
         if study.ray:
-            here, openers = {}, stack.enter_context(ray_benches(study.ray, names, operator))
+            here, openers = {}, stack.enter_context(ray_benches(study.ray, names, operator, stop))
         else:
             addresses = {parse_address(name): name for name in names if is_remote(name)}
             openers = [partial(ssh_bench, name, operator) for name in addresses.values()]

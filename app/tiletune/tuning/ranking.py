@@ -49,12 +49,25 @@ def tied(first: Measurement, second: Measurement) -> bool:
     return abs(ranked_time(first) - ranked_time(second)) <= noise_us(first, second)
 
 
+def _mends(later: Measurement, fault: Measurement) -> bool:
+    """Whether edited sources have since passed the very test that the kernel failed."""
+    tests = {(m.kernel, m.device.name, m.method.rtol, m.method.atol) for m in (later, fault)}
+    edited = later.provenance.source_digest != fault.provenance.source_digest
+    return len(tests) == 1 and edited and later.measured_at > fault.measured_at
+
+
 def wrong_kernels(measurements: Iterable[Measurement]) -> dict[Kernel, Measurement]:
-    """Each kernel that gave a wrong answer on any problem, with the first such measurement."""
+    """Each kernel that gave a wrong answer on any problem and has not been mended, with the first such measurement."""
+    everything = list(measurements)
+    faults = [m for m in everything if m.status == "wrong"]
+    passes: dict[tuple[Values, Values], list[Measurement]] = {(m.problem, m.config): [] for m in faults}
+    for m in everything if faults else ():
+        if m.status == "ok" and (m.problem, m.config) in passes:
+            passes[m.problem, m.config].append(m)
     found: dict[Kernel, Measurement] = {}
-    for measurement in measurements:
-        if measurement.status == "wrong":
-            found.setdefault(measurement.kernel, measurement)
+    for fault in faults:
+        if not any(_mends(later, fault) for later in passes[fault.problem, fault.config]):
+            found.setdefault(fault.kernel, fault)
     return found
 
 

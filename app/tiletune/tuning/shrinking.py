@@ -15,12 +15,17 @@ from tiletune.model.measurement import Measurement
 from tiletune.model.registry import Entry, Registry, Route
 from tiletune.model.study import Workload
 from tiletune.model.tensor import Array
-from tiletune.tuning.ranking import contenders, ranked_time
+from tiletune.tuning.ranking import contenders, ranked_time, winner_of, wrong_kernels
 
 # Every set is tried while sets x problems x kernels in a set stays under this.
 _EXACT_CELLS = 200_000_000
 _SETS_AT_ONCE = 4096
 _RESTARTS = 16
+
+
+def _charged_us(kept: Measurement, winner: Measurement) -> float:
+    """A screening's lucky time does not beat the winner of the finalists' round."""
+    return max(ranked_time(kept), ranked_time(winner))
 
 
 class Loss(Struct, frozen=True):
@@ -32,7 +37,7 @@ class Loss(Struct, frozen=True):
 
     @property
     def loss(self) -> float:
-        return ranked_time(self.kept) / ranked_time(self.best) - 1
+        return _charged_us(self.kept, self.best) / ranked_time(self.best) - 1
 
 
 class Shrunk(Struct, frozen=True):
@@ -92,6 +97,9 @@ def shrink(registry: Registry, limit: int, workload: Workload = (), measurements
     unusable = {entry.kernel for entry in registry.kernels if entry.unusable}
     usable = [m for m in evidence if m.kernel not in unusable]
     fields = [field for key, field in contenders(usable).items() if key.problem in counts]
+    # Beside a GPU's times, the simulator's would outweigh them all.
+    on_gpu = {field[0].problem for field in fields if not field[0].device.simulated}
+    fields = [field for field in fields if not (field[0].device.simulated and field[0].problem in on_gpu)]
     missing = counts.keys() - {field[0].problem for field in fields}
     if missing or not fields:
         what = f"no time for {min(map(str, missing))}" if missing else "no measured routes"
@@ -105,25 +113,26 @@ def shrink(registry: Registry, limit: int, workload: Workload = (), measurements
     # Leaving one problem without a kernel costs more than any choice that covers them all.
     uncovered = 2 * sum(counts[field[0].problem] * max(map(ranked_time, field)) for field in fields)
     costs = np.full((len(kernels), len(fields)), uncovered)
+    best = [winner_of(field).measurement for field in fields]
     for column, field in enumerate(fields):
         for m in field:
-            costs[rows[m.kernel], column] = counts[m.problem] * ranked_time(m)
+            costs[rows[m.kernel], column] = counts[m.problem] * _charged_us(m, best[column])
     size = min(limit, len(kernels))
-    chosen: Sequence[int] = sorted(set(costs.argmin(axis=0).tolist()))
+    chosen: Sequence[int] = sorted({rows[winner.kernel] for winner in best})
     exact = len(chosen) <= size or math.comb(len(kernels), size) * size * (len(fields) + 20) <= _EXACT_CELLS
     if len(chosen) > size:
         chosen = (_cheapest_of_all if exact else _cheapest_by_exchange)(costs, size)
 
     losses = []
-    for field in fields:
+    for field, winner in zip(fields, best, strict=True):
         left = [m for m in field if rows[m.kernel] in chosen]
         if not left:
             raise InputError(
                 f"No set of {limit} or fewer kernels has been measured on every problem: the best leaves out "
                 f"{field[0].problem}. Allow more, or measure each kernel on every problem (--measure)."
             )
-        losses.append(Loss(min(left, key=ranked_time), min(field, key=ranked_time), counts[field[0].problem]))
-    kept_us = sum(row.count * ranked_time(row.kept) for row in losses)
+        losses.append(Loss(winner if winner in left else min(left, key=ranked_time), winner, counts[winner.problem]))
+    kept_us = sum(row.count * _charged_us(row.kept, row.best) for row in losses)
     best_us = sum(row.count * ranked_time(row.best) for row in losses)
     small = _registry_of(registry, losses, [m for field in fields for m in field], evidence)
     return Shrunk(small, kept_us / best_us - 1, tuple(losses), exact, any(r.kept.device.simulated for r in losses))
@@ -135,7 +144,8 @@ def _registry_of(
     known = {entry.kernel: entry for entry in whole.kernels}
     used = dict.fromkeys(row.kept.kernel for row in losses)
     kept = [m for m in timed if m.kernel in used]
-    kept += [m for m in evidence if m.status == "wrong" or (m.status in ("crashed", "timeout") and m.kernel in used)]
+    kept += [m for m in evidence if m.status in ("crashed", "timeout") and m.kernel in used]
+    kept += wrong_kernels(evidence).values()
     routes = (
         Route(
             operator=row.kept.operator,

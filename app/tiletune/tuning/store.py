@@ -10,7 +10,7 @@ import time
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any, Literal, Self
+from typing import Any, Literal, Self, TypeVar
 
 import msgspec
 from msgspec import Struct
@@ -23,6 +23,8 @@ from tiletune.model.study import Study
 from tiletune.model.values import Values
 from tiletune.paths import data_dir
 from tiletune.tuning.parts import joiner, pack, split
+
+T = TypeVar("T")
 
 VERSION = 1
 _BUSY_S = 30
@@ -120,10 +122,10 @@ class Store:
         return records
 
     def study(self, study_id: int) -> Study:
-        for (text,) in self._rows("SELECT study FROM studies WHERE id = ?", study_id):
-            with self._explained("read"):
-                return from_json(text, Study)
-        raise InputError(f"There is no study {study_id} in {self.path}.")
+        return self._column(study_id, "study", Study)
+
+    def devices(self, study_id: int) -> tuple[DeviceInfo, ...]:
+        return self._column(study_id, "devices", tuple[DeviceInfo, ...])
 
     def measurements(self, study_id: int) -> list[Measurement]:
         """In the order in which they were first taken."""
@@ -180,6 +182,12 @@ class Store:
         condition = "status = 'wrong' AND operator = ? AND kind = ? AND fingerprint != ''"
         return [result for _, result in self._results(condition, operator, kind)]
 
+    def _column(self, study_id: int, column: Literal["study", "devices"], kind: type[T]) -> T:
+        for (text,) in self._rows(f"SELECT {column} FROM studies WHERE id = ?", study_id):
+            with self._explained("read"):
+                return from_json(text, kind)
+        raise InputError(f"There is no study {study_id} in {self.path}.")
+
     def _results(self, condition: str, *parameters: object) -> list[tuple[int, Result]]:
         query = f"SELECT study, fingerprint, search, context, kernel, outcome FROM measurements WHERE {condition}"
         with self._reading() as join:
@@ -202,7 +210,9 @@ class Store:
         """One snapshot, which another program's writes do not disturb."""
 
         def part(part_id: int) -> bytes:
-            return bytes(self._db.execute("SELECT fields FROM parts WHERE id = ?", (part_id,)).fetchone()[0])
+            for (fields,) in self._db.execute("SELECT CAST(fields AS BLOB) FROM parts WHERE id = ?", (part_id,)):
+                return bytes(fields or b"")
+            raise msgspec.DecodeError("a part of a measurement is missing")
 
         with self._transaction("read", "BEGIN"):
             yield joiner(part)

@@ -8,7 +8,7 @@ from operator import itemgetter
 
 from msgspec.structs import replace
 
-from tiletune.errors import InputError
+from tiletune.errors import InputError, TiletuneError
 from tiletune.measure.bench import Bench, Job
 from tiletune.model.codec import digest
 from tiletune.model.hardware import DeviceInfo
@@ -32,6 +32,12 @@ _FEWEST_FINALISTS = 4
 _MOST_FINALISTS = 6
 _SIMULATOR_FINALISTS = 2
 _MOST_AHEAD = 128
+# A search that samples its space gives up after this many points in a row that cannot run.
+_MOST_MISSES = 100_000
+
+
+class _GivenUpError(TiletuneError):
+    """Ends a strategy's long walk through points that cannot run."""
 
 
 def budget_for(plan: Tune, device: DeviceInfo) -> int | None:
@@ -69,10 +75,10 @@ class TuneTask(Task):
         self._best_us = math.inf
         self._deadline = math.inf
         # The strategy gave nothing when it was last asked; and it was waiting for no result then.
-        self._dry = self._spent = False
+        self._dry = self._spent = self._given_up = False
         self._in_round = False
         self._screened = False
-        self._faults_seen = 0
+        self._faults_seen = self._misses = 0
         self.total = min(self._budget or (GPU_BUDGET if plan.seconds else space.size), space.size) + 1
 
     def foresee(self, builds: bool) -> Job:
@@ -88,7 +94,7 @@ class TuneTask(Task):
         self._past = self._experience.recall(bench, self._brief_job(()), self._search_id)
         carried = self._past.carried[: self._budget]
         hints = list(dict.fromkeys([*carried, *self._hints()]))
-        task = SearchTask(self._candidates.space, self._candidates.resolve, hints, self._budget, self._plan.seed)
+        task = SearchTask(self._candidates.space, self._resolve, hints, self._budget, self._plan.seed)
         self._search = self._strategy.start(task)
         self._record([self._reused(config) for config in carried])
         self._deadline = time.monotonic() + (self._plan.seconds or math.inf)
@@ -98,12 +104,11 @@ class TuneTask(Task):
         ahead = min(4 * cores, _MOST_AHEAD) if self._tries_all else min(cores, (self._budget or GPU_BUDGET) // 4)
         proposed: list[Values] = []
         while (wanted := min(max(ahead, 2) - queued - len(proposed), self._tries_left())) > 0:
-            answer = dict.fromkeys(c if type(c) is Values else Values(c) for c in self._search.ask(wanted)[:wanted])
-            asked = [config for config in answer if config not in self._asked]
+            asked = [config for config in dict.fromkeys(self._ask(wanted)) if config not in self._asked]
             self._asked.update(asked)
             self._dry = not asked
             if self._dry:
-                self._spent = not self._outstanding
+                self._spent |= not self._outstanding
                 break
             for config in asked:
                 if config not in self._results and config in self._past.reusable:
@@ -150,6 +155,26 @@ class TuneTask(Task):
     def conclude(self) -> None:
         marked = [self._experience.marked(result) for result in self._results.values()]
         self._record([result for result in marked if result is not None])
+
+    def _resolve(self, point: Values) -> Values | None:
+        config = self._candidates.resolve(point)
+        self._misses = self._misses + 1 if config is None else 0
+        if self._misses and time.monotonic() > self._deadline and (self._results or self._misses > _MOST_MISSES // 10):
+            raise _GivenUpError("its time ran out")
+        if self._misses >= _MOST_MISSES and self._strategy.name != strategies.EXHAUSTIVE:
+            raise _GivenUpError(
+                f"{_MOST_MISSES:,} points in a row could not run. The strategy exhaustive tries them all"
+            )
+        return config
+
+    def _ask(self, count: int) -> list[Values]:
+        try:
+            return [config if type(config) is Values else Values(config) for config in self._search.ask(count)[:count]]
+        except _GivenUpError as reason:
+            self._spent = self._given_up = True
+            if not self._out_of_time():
+                self.setting.report(Notice(f"The search for {self.problem.label()} ended early: {reason}."))
+            return []
 
     def _hints(self) -> list[Values]:
         winners = map(self._candidates.like, self._experience.hints(self.problem))
@@ -205,7 +230,7 @@ class TuneTask(Task):
     def _end_screening(self) -> None:
         self.total = len(self._results) + 1
         if not self._results:
-            self.setting.report(Notice(self._candidates.why_none()))
+            self.setting.report(Notice(self._candidates.why_none(whole=not self._given_up)))
         finals = self._past.finals
         lacks_baseline = self.setting.study.method.baseline and not all(r.measurement.method.baseline for r in finals)
         if set(self._results) == set(self._past.carried) and not lacks_baseline:
