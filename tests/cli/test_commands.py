@@ -232,6 +232,13 @@ def test_output_is_utf8_in_any_locale_and_a_full_disk_is_a_plain_error(cli):
     assert (failed.returncode, failed.stderr) == (1, "error: Could not write the output: No space left on device.\n")
 
 
+@pytest.mark.parametrize("closed", [">&-", "2>&-"])
+def test_a_closed_stream_does_no_harm(cli, closed):
+    line = f'"$0" -m tiletune registry new gemm --arch gfx942 --out r.json {"--json" * (closed != ">&-")} {closed}'
+    done = subprocess.run(["sh", "-c", line, sys.executable], capture_output=True, check=True)
+    assert b"Wrote" in done.stderr or json.loads(done.stdout)["name"] == "r"
+
+
 def test_a_shipped_registry_is_taken_by_name_everywhere(cli, monkeypatch):
     assert cli("registry show h100-gemm --json").json["name"] == "h100-gemm"
     assert {row["verdict"] for row in cli("compare h100-fmha h100-fmha --json").json["problems"]} <= {"same", "unclear"}

@@ -11,6 +11,7 @@ from pathlib import Path
 import pytest
 
 from tests.measure.jobs import gemm, statuses, transfer
+from tests.tuning.commands import descendants, wait_until_gone
 from tiletune.errors import DeviceError, StoppedError
 from tiletune.model.hardware import DeviceInfo
 
@@ -106,16 +107,18 @@ def test_a_device_that_cannot_be_opened_is_an_error(new_bench):
     "job", [gemm("hangs", timeout_s=600), transfer(reference="sleeps")], ids=["kernel", "reference"]
 )
 def test_stop_ends_a_hang_and_leaves_no_process(new_bench, device, job):
-    before = children()
+    before = descendants(os.getpid())
     bench = new_bench(device)
     assert statuses(bench.measure(gemm("none"))) == ["ok"]
-    threading.Timer(0.5, bench.stop).start()
+    family = set()
+    threading.Timer(0.5, lambda: (family.update(descendants(os.getpid()) - before), bench.stop())).start()
     with pytest.raises(StoppedError):
         bench.measure(job)
     with pytest.raises(StoppedError):
         bench.measure(gemm("invalid"))
     bench.close()
     assert children() <= before
+    wait_until_gone(family)
 
 
 PARENT = """

@@ -68,6 +68,10 @@ def _report_slip(error: Exception, arguments: list[str]) -> int:
 
 def main(argv: Sequence[str] | None = None) -> int:
     """The exit status: 0 for done, 1 for a failed result, 2 for bad input, 130 after Ctrl-C."""
+    for name in "stdin", "stdout", "stderr":
+        if getattr(sys, name) is None:
+            # It was closed, and the next file to be opened would take its number.
+            setattr(sys, name, Path(os.devnull).open("r" if name == "stdin" else "w"))  # noqa: SIM115
     if isinstance(sys.stdout, io.TextIOWrapper):
         # JSON is UTF-8 in any locale, and so are the names in it.
         sys.stdout.reconfigure(encoding="utf-8")

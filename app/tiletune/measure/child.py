@@ -8,6 +8,7 @@ import sys
 import threading
 import time
 from contextlib import suppress
+from pathlib import Path
 
 import msgspec
 
@@ -23,6 +24,14 @@ _EXIT_S = 10
 
 class SilenceError(Exception):
     """The worker did not answer in time."""
+
+
+def _kill_session(leader: int) -> None:
+    """What a worker started: a compiler, or a plugin's helper."""
+    for entry in Path("/proc").glob("[0-9]*"):
+        with suppress(OSError):
+            if os.getsid(int(entry.name)) == leader:
+                os.kill(int(entry.name), signal.SIGKILL)
 
 
 class Child:
@@ -108,6 +117,7 @@ class Child:
 
     def close(self) -> None:
         self.kill()
+        _kill_session(self.pid)
         with suppress(subprocess.TimeoutExpired):
             self._process.wait(_EXIT_S)
         self._close_pipes()

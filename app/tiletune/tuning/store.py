@@ -274,6 +274,8 @@ class Store:
             advice = " Move the file away to start a new one." if damaged else ""
             if code in (sqlite3.SQLITE_FULL, sqlite3.SQLITE_IOERR):
                 advice = " What was stored before is whole. Free some space on that disk and try again."
+            if code in (sqlite3.SQLITE_CANTOPEN, sqlite3.SQLITE_READONLY) or isinstance(error, OSError):
+                advice = " TILETUNE_HOME can name another folder, which must be writable."
             reason = getattr(error, "strerror", None) or error
             raise StorageError(f"Could not {verb} the store {self.path}: {reason}.{advice}") from error
 

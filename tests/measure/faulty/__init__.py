@@ -2,7 +2,7 @@
 
 import ctypes
 import os
-import time
+import subprocess
 from ctypes import c_int, c_void_p
 from pathlib import Path
 
@@ -126,7 +126,7 @@ class Transfer(Operator):
         if problem.reference == "exits":
             os._exit(7)
         if problem.reference == "sleeps":
-            time.sleep(600)
+            subprocess.run(["sleep", "600"], process_group=0)
         values = inputs["x"].T if problem.reference == "misshapen" else inputs["x"]
         return {"y": Expected(values, np.arange(1, problem.columns + 1))}
 
