@@ -83,6 +83,8 @@ def rocm(tmp_path, monkeypatch):
         script = f'#!/bin/sh\ncase "$*" in *gfx950*) exit 1;; esac\nexec {shlex.join(command)} "$@"\n'
         (tools / name).write_text(script)
         (tools / name).chmod(0o755)
+    (tmp_path / "rocm" / "include" / "hip").mkdir(parents=True)
+    (tmp_path / "rocm" / "include" / "hip" / "hip_runtime.h").touch()
     monkeypatch.setattr(clang, "rocm_roots", lambda: [tmp_path / "rocm"])
     return tmp_path / "rocm"
 
@@ -109,6 +111,9 @@ def test_rocms_headers_need_rocm(rocm, source):
     kernel = replace(source("__global__ void go() {}"), rocm_headers=True)
     with pytest.raises(BuildError, match="no ROCm whose clang knows gfx950"):
         AmdClang(find_arch("gfx950")).compile(kernel)
+    (rocm / "include" / "hip" / "hip_runtime.h").unlink()
+    with pytest.raises(BuildError, match="Install hip-dev"):
+        AmdClang(GFX942).compile(kernel)
     with pytest.raises(BuildError, match="the simulator cannot use"):
         HostClang(GFX942).compile(kernel)
 

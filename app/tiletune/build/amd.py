@@ -141,5 +141,8 @@ class AmdClang:
                 f"{source.path.name} asks for ROCm's own headers, but no ROCm whose clang knows {self.arch.name} "
                 "was found. Install it, or set ROCM_PATH."
             )
+        # Otherwise ours would be found in their place.
+        if not (rocm / "include" / "hip" / "hip_runtime.h").is_file():
+            raise BuildError(f"{source.path.name} asks for ROCm's own headers, but {rocm} has none. Install hip-dev.")
         own = [f"--rocm-path={rocm}", "-isystem", str(rocm / "include"), "-include", "hip/hip_runtime.h"]
         return [*search, *own, "-idirafter", str(KERNELS)]
