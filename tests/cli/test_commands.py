@@ -93,6 +93,12 @@ def test_a_plugins_slip_is_a_json_document_too(cli, monkeypatch):
     assert done.status == 1 and "ZeroDivisionError" in done.json["error"] and "Traceback" in done.json["details"]
 
 
+def test_what_a_plugin_prints_stays_out_of_the_document(cli, monkeypatch):
+    monkeypatch.setattr("tiletune_gemm.operator.Gemm.presets", lambda self: print("debugging") or {})
+    done = cli("registry new gemm --arch gfx942 --json")
+    assert done.json["format"] == "tiletune-registry" and "debugging" in done.err
+
+
 def test_tune_fails_if_one_of_unlike_devices_gets_no_kernel(cli):
     done = cli(f"tune {TINY} --device sim:gfx1100 --space tile_m=64,tile_n=64,warp_m=32,warp_n=32,warp_k=8 --json")
     assert done.status == 1 and "on Simulated gfx1100" in done.err.splitlines()[-1]

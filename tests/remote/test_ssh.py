@@ -68,6 +68,8 @@ def test_adding_a_host_lists_its_devices_and_remembers_it(server, far_home, caps
     assert cli.main(["remote", "add", server.address, "--command", command, "--json"]) == 0
     assert server.device in [device["id"] for device in json.loads(capsys.readouterr().out)["devices"]]
     assert [host.command for host in remembered_hosts()] == [command]
+    assert cli.main(["registry", "show", "h100-gemm", "--device", server.device]) == 0
+    assert "not on Simulated gfx942" in capsys.readouterr().out
 
 
 def test_gemm_runs_there_from_the_same_sources_as_here(server):

@@ -31,6 +31,13 @@ def test_a_pair_that_adds_nothing_does_not_beat_its_better_lever():
     assert not pair_effects(grid(10.0, 5.0, 10.0, 5.0))[0].beats_alone
 
 
+def test_a_finalist_counts_with_its_screening_unless_all_are_finalists():
+    plain, finalist = measured(64, 64, 10.0), measured(64, 128, 11.0, final=True, screened_us=8.0)
+    finalist = replace(finalist, config=plain.config.replace(tile_m=128))
+    assert lever_effects([plain, finalist])[0].alone == pytest.approx(10 / 8)
+    assert lever_effects([replace(plain, final=True, screened_us=1.0), finalist])[0].alone == pytest.approx(10 / 11)
+
+
 def test_a_wrong_config_counts_in_no_effect():
     results = [*grid(10.0, 12.5, 10.0, 5.0), measured(32, 64, "wrong", levers={"pad_m": True, "split_k": 2})]
     assert pair_effects(results) == []

@@ -5,6 +5,7 @@ import io
 import os
 import sys
 from collections.abc import Sequence
+from contextlib import nullcontext
 from pathlib import Path
 
 from tiletune.errors import InputError, StoppedError, TiletuneError
@@ -22,7 +23,7 @@ def _names_a_file(argument: str) -> bool:
 
 def _dispatch(arguments: list[str]) -> int:
     from tiletune.cli.app import app, command_names
-    from tiletune.cli.output import emit_error
+    from tiletune.cli.output import documents_only, emit_error
     from tiletune.cli.window import open_window
 
     if not arguments:
@@ -30,7 +31,8 @@ def _dispatch(arguments: list[str]) -> int:
     if len(arguments) == 1 and arguments[0] not in command_names() and _names_a_file(arguments[0]):
         return open_window(Path(arguments[0]))
     try:
-        app(arguments, prog_name="tiletune")
+        with documents_only() if "--json" in arguments and not {"-h", "--help"} & set(arguments) else nullcontext():
+            app(arguments, prog_name="tiletune")
     except SystemExit as stop:
         # The parser has reported its own refusal, but only as text.
         if "--json" in arguments and (message := getattr(stop.__context__, "format_message", None)):

@@ -8,12 +8,13 @@ from typing import NamedTuple
 
 from tiletune.cli.output import counted, note
 from tiletune.errors import InputError
+from tiletune.model.hardware import DeviceInfo
 from tiletune.model.operator import AnyOperator
 from tiletune.model.presets import named_config
 from tiletune.model.registry import Registry
 from tiletune.model.space import Grid, Space
 from tiletune.model.study import Demand, NamedConfig, Workload
-from tiletune.model.values import Key, Problem, Scalar, Values, split_pairs
+from tiletune.model.values import Key, Problem, Scalar, Values, split_pairs, unknown
 from tiletune.plugins import Catalog
 
 _COUNT = Key(1, "Calls of a problem.", maximum=2**53)
@@ -109,6 +110,21 @@ def space_from(operator: AnyOperator, catalog: Catalog, text: str) -> Space | st
         }
         return Space.of(Grid(axes))
     return read_space(Path(text), operator, catalog, lambda remark: note(f"{text}: {remark}"))
+
+
+def device_from(name: str | None) -> DeviceInfo:
+    """A device here, or on a host that is asked for it."""
+    from tiletune.device.discovery import find_device
+    from tiletune.remote.bench import survey_host
+    from tiletune.remote.hosts import is_remote, parse_address
+
+    if name is None or not is_remote(name):
+        return find_device(name)
+    address, found = parse_address(name), survey_host(name).devices
+    for device in found:
+        if address.device in ("", device.id.rpartition("/")[2]):
+            return device
+    raise unknown("device", name, (device.id for device in found))
 
 
 def registry_from(path: Path, catalog: Catalog) -> Registry:

@@ -4,8 +4,10 @@ import os
 import re
 import shutil
 import sys
-from collections.abc import Iterable, Sequence
-from typing import Annotated, Any
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager, redirect_stdout
+from contextvars import ContextVar
+from typing import Annotated, Any, TextIO
 
 import typer
 from rich.cells import cell_len
@@ -20,6 +22,7 @@ _STYLES = {"ok": "green", "faster": "green", "unsupported": "yellow", "unclear":
     ("wrong", "invalid", "build_failed", "crashed", "timeout", "slower"), "red"
 )
 _GAP = "  "
+_documents: ContextVar[TextIO | None] = ContextVar("documents", default=None)
 
 
 def printable(text: object) -> str:
@@ -35,13 +38,28 @@ def note(text: object) -> None:
     print(printable(text), file=sys.stderr, flush=True)
 
 
+@contextmanager
+def documents_only() -> Iterator[None]:
+    """In here only `emit` reaches standard output, so a plugin's print() cannot spoil a document."""
+    token = _documents.set(sys.stdout)
+    try:
+        with redirect_stdout(sys.stderr):
+            yield
+    finally:
+        _documents.reset(token)
+
+
+def emit(document: str) -> None:
+    print(document.rstrip("\n"), file=_documents.get())
+
+
 def emit_json(document: Any) -> None:
     """Numbers that are not finite become null."""
     import msgspec
 
     from tiletune.model.codec import to_json
 
-    print(msgspec.json.format(to_json(document), indent=2).decode())
+    emit(msgspec.json.format(to_json(document), indent=2).decode())
 
 
 def report_error(error: TiletuneError, *, as_json: bool) -> None:

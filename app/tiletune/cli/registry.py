@@ -6,11 +6,22 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from tiletune.cli import INTERRUPTED, options
-from tiletune.cli.output import JsonFlag, counted, emit_json, figure, marked, note, percent, printable, say, show_table
+from tiletune.cli.output import (
+    JsonFlag,
+    counted,
+    emit,
+    emit_json,
+    figure,
+    marked,
+    note,
+    percent,
+    printable,
+    say,
+    show_table,
+)
 from tiletune.errors import InputError
 
 if TYPE_CHECKING:
-    from tiletune.model.hardware import DeviceInfo
     from tiletune.model.registry import Registry
     from tiletune.plugins import Catalog
 
@@ -35,7 +46,7 @@ def _deliver(registry: "Registry", catalog: "Catalog", out: Path | None, as_json
 
     content = registry_to_json(registry)
     if out is None:
-        print(content.decode(), end="")
+        emit(content.decode())
     else:
         write_atomically(out, content)
         if as_json:
@@ -93,7 +104,7 @@ def new(
 def show(
     file: File,
     device: Annotated[
-        str | None, typer.Option(metavar="ID", help="Also say what should be measured again for this local device.")
+        str | None, typer.Option(metavar="ID", help="Also say what should be measured again for this device.")
     ] = None,
     as_json: JsonFlag = False,
 ) -> None:
@@ -101,11 +112,11 @@ def show(
 
     It also says what should be measured again.
     """
+    from tiletune.cli.arguments import device_from
     from tiletune.cli.listing import registry_document, show_registry
-    from tiletune.device.discovery import find_device
 
     catalog, (registry,) = _opened(file)
-    info = find_device(device) if device else None
+    info = device_from(device) if device else None
     if as_json:
         emit_json(registry_document(registry, catalog, info))
     else:
@@ -134,7 +145,7 @@ def convert(
     for remark in exported.notes:
         note(remark)
     if str(out) == "-":
-        print(exported.text.rstrip("\n"))
+        emit(exported.text)
         _note_size(registry, content, None)
         return
     write_atomically(out, content)
@@ -229,11 +240,10 @@ def _measured_everywhere(registry: "Registry", catalog: "Catalog", devices: list
     """`registry` with each of its kernels timed on every routed problem of its signature."""
     from msgspec.structs import replace
 
+    from tiletune.cli.arguments import device_from
     from tiletune.cli.progress import run_with_progress
-    from tiletune.device.discovery import find_device
     from tiletune.model.measurement import Method
     from tiletune.model.study import NamedConfig, Run, Study
-    from tiletune.remote.hosts import is_remote
     from tiletune.tuning.selection import registry_workload, with_measurements
 
     usable = [entry for entry in registry.kernels if not entry.unusable]
@@ -242,15 +252,13 @@ def _measured_everywhere(registry: "Registry", catalog: "Catalog", devices: list
     ranked = any(not m.device.simulated for m in timed)
     method = replace(timed[0].method, baseline=False) if timed else Method()
 
-    def check(device: "DeviceInfo") -> None:
+    for device in map(device_from, devices) if devices else [device_from(None)]:
         if device.arch not in archs or (device.simulated and ranked):
             wanted = f"{'a GPU' if ranked else 'a device'} of {' or '.join(archs)}"
             raise InputError(
                 f"Times from {device.id} cannot rank the kernels of {registry.name}. Give --device {wanted}."
             )
 
-    for name in [name for name in devices if not is_remote(name)] if devices else [None]:
-        check(find_device(name))
     for operator, signature in dict.fromkeys((entry.operator, entry.signature) for entry in usable):
         entries = [entry for entry in usable if (entry.operator, entry.signature) == (operator, signature)]
         configs = tuple(dict.fromkeys(NamedConfig(entry.kernel.id, entry.config) for entry in entries))
@@ -261,8 +269,6 @@ def _measured_everywhere(registry: "Registry", catalog: "Catalog", devices: list
             outcome = run_with_progress(study, catalog)
             if outcome.stopped:
                 raise typer.Exit(INTERRUPTED)
-            for device in {m.device for m in outcome.measurements}:
-                check(device)
             registry = with_measurements(registry, workload, outcome.measurements)
     return registry
 

@@ -12,7 +12,7 @@ from msgspec import Struct
 from tiletune.model.measurement import Measurement
 from tiletune.model.study import Workload
 from tiletune.model.values import Scalar, Values, show
-from tiletune.tuning.ranking import Contest, contenders, contest, ranked_time, winners
+from tiletune.tuning.ranking import contenders, ranked_time, screening_time, winners
 
 SIMULATED_NOTE = "These times are this CPU's, from the simulator. Kernels are verified, not ranked for a GPU."
 DEFAULT_SHARE = 0.2
@@ -167,10 +167,9 @@ def _points(measurements: Iterable[Measurement]) -> Iterator[_Point]:
         key: next(iter(values)) if any(isinstance(value, str) for value in values) else min(values)
         for key, values in tried.items()
     }
-    times: dict[Contest, dict[Values, float]] = {
-        contest(field[0]): {m.config: ranked_time(m) for m in field} for field in fields.values()
-    }
-    for rivals in times.values():
+    for field in fields.values():
+        time_of = ranked_time if all(m.final for m in field) else screening_time
+        rivals = {m.config: time_of(m) for m in field}
         for config in rivals:
             levers = frozenset(config)
             moved = [Change(lever, bases[levers, lever], v) for lever, v in config.items() if v != bases[levers, lever]]

@@ -15,7 +15,6 @@ from tiletune.plugins import Catalog
 from tiletune.remote.bench import RemoteBench, ssh_bench
 from tiletune.remote.hosts import is_remote, parse_address
 from tiletune.remote.protocol import POLL_S
-from tiletune.remote.ray_cluster import ray_benches
 from tiletune.tuning.crew import Lane
 
 _Opener = Callable[[threading.Event], RemoteBench]
@@ -28,6 +27,8 @@ def open_lanes(study: Study, catalog: Catalog, stop: threading.Event) -> Iterato
     with ExitStack() as stack:
         openers: Sequence[_Opener]
         if study.ray:
+            from tiletune.remote.ray_cluster import ray_benches
+
             here, openers = {}, stack.enter_context(ray_benches(study.ray, names, operator, stop))
         else:
             addresses = {parse_address(name): name for name in names if is_remote(name)}

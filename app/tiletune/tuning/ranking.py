@@ -39,6 +39,11 @@ def ranked_time(measurement: Measurement) -> float:
     return measurement.time_us or float("inf")
 
 
+def screening_time(measurement: Measurement) -> float:
+    """The time that compares with other configs' screenings. A long round is slower on a card that throttles."""
+    return (measurement.time_us and measurement.screened_us) or ranked_time(measurement)
+
+
 def noise_us(first: Measurement, second: Measurement) -> float:
     """The difference in time below which two measurements cannot be told apart."""
     timings = [measurement.timing for measurement in (first, second) if measurement.timing]

@@ -4,7 +4,6 @@ import math
 import time
 from collections.abc import Sequence
 from itertools import islice
-from operator import itemgetter
 
 from msgspec.structs import replace
 
@@ -19,6 +18,7 @@ from tiletune.model.values import Values, unknown
 from tiletune.tuning import strategies
 from tiletune.tuning.candidates import Candidates
 from tiletune.tuning.experience import Experience, Recollection
+from tiletune.tuning.ranking import ranked_time, screening_time
 from tiletune.tuning.store import Result
 from tiletune.tuning.tasks import Setting, Task
 
@@ -146,7 +146,7 @@ class TuneTask(Task):
                 self._search.tell(config, measurement.time_us)
         else:
             self._in_round = False
-            measurements = [replace(taken, final=True) if taken.status == "ok" else taken for taken in measurements]
+            measurements = [self._as_final(taken) if taken.status == "ok" else taken for taken in measurements]
         pairs = zip(measurements, fingerprints, strict=True)
         self._record([Result(measurement, fingerprint, self._search_id) for measurement, fingerprint in pairs])
         if not job.brief:
@@ -199,6 +199,9 @@ class TuneTask(Task):
             return 0
         return self._budget - len(self._results) - len(self._outstanding) if self._budget else 2**31
 
+    def _as_final(self, taken: Measurement) -> Measurement:
+        return replace(taken, final=True, screened_us=screening_time(self._results[taken.config].measurement))
+
     def _reused(self, config: Values) -> Result:
         """A stored result, as a screening: times from different finalists' rounds are not compared."""
         stored = self._past.reusable[config]
@@ -239,8 +242,9 @@ class TuneTask(Task):
 
     def _ranked(self) -> list[Measurement]:
         """The best that may win: the finalists, then the others."""
-        timed = [(not m.final, m.time_us, m) for m in (result.measurement for result in self._results.values())]
-        best_first = (m for _, _, m in sorted((entry for entry in timed if entry[1]), key=itemgetter(0, 1)))
+        timed = [result.measurement for result in self._results.values() if result.measurement.time_us]
+        finals = sorted((m for m in timed if m.final), key=ranked_time)
+        best_first = finals + sorted((m for m in timed if not m.final), key=screening_time)
         sound = (m for m in best_first if not self._experience.is_wrong(self._signature, m.config))
         return list(islice(sound, _MOST_FINALISTS))
 
@@ -255,7 +259,7 @@ class TuneTask(Task):
         ranked = self._ranked()
         if not ranked or ranked[0].final:
             return []
-        times = [measurement.time_us or 0 for measurement in ranked]
+        times = list(map(screening_time, ranked))
         count = max(_FEWEST_FINALISTS, sum(time_us <= times[0] * _CLOSE for time_us in times))
         if self.setting.device.simulated:
             return [m.config for m in ranked[:_SIMULATOR_FINALISTS]]
@@ -264,7 +268,7 @@ class TuneTask(Task):
     def _close_hints(self, limit_us: float) -> list[Values]:
         """Among dozens of near-equal configs, screening's best are the luckiest. These have a record to go by."""
         tried = (self._results[config].measurement for config in self._hints()[:2] if config in self._results)
-        close = (m.config for m in tried if m.time_us and m.time_us <= limit_us and not m.final)
+        close = (m.config for m in tried if screening_time(m) <= limit_us and not m.final)
         return [config for config in close if not self._experience.is_wrong(self._signature, config)]
 
 
