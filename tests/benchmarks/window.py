@@ -28,14 +28,16 @@ SECONDS_EACH = 2
 # The program itself, which quits once it has been painted with a device and a kernel editor.
 _UNTIL_READY = """
 import os, sys
-from tiletune.gui.panels.kernel import KernelPanel
-refresh = KernelPanel.refresh
-def refreshed(panel):
-    refresh(panel)
-    if panel.editor:
-        panel.window().repaint()
-        os._exit(0)
-KernelPanel.refresh = refreshed
+from PySide6.QtCore import QTimer
+from PySide6.QtWidgets import QApplication
+def look():
+    for window in QApplication.topLevelWidgets():
+        if hasattr(window, "kernel") and window.kernel.editor:
+            window.repaint()
+            os._exit(0)
+    QTimer.singleShot(5, look)
+run = QApplication.exec
+QApplication.exec = lambda app: (look(), run())
 from tiletune.cli import main
 sys.argv = ["tiletune"]
 main()
@@ -108,16 +110,21 @@ def under_load(count):
         "clear the filter": window.results.filter.clear,
         "scroll to the end": table.scrollToBottom,
         **{kind: partial(window.plots.tabs.setCurrentIndex, at) for at, kind in enumerate(KINDS) if at},
+        "select all": table.selectAll,
+        "another operator": lambda: driver.bench.edit("operator", operator="gemm"),
         "Summary": partial(window.reveal, window.summary),
+        "save as a registry": window.results.keep.click,
     }
     longest_wait(lambda: None)
     threading.Thread(target=feed, daemon=True).start()
     waits = {name: longest_wait(action) for name, action in actions.items()}
+    restyling = longest_wait(partial(window.set_theme, "dark"))[0]
     over.set()
     for name, (wait, cpu) in waits.items():
         print(f"  {name:20}{wait:5.0f} ms{cpu:5.0f} ms of CPU")
     longest = max(wait for wait, _ in waits.values())
     print(f"Longest wait of an event, with {count:,} to {len(session.live):,} results: {longest:.0f} ms")
+    print(f"A change of theme, which restyles every widget at once: {restyling:.0f} ms")
     session.live = None
     driver.close()
     assert not driver.errors, driver.errors

@@ -66,6 +66,11 @@ def test_ranges_paste_and_drop(ui, tmp_path):
     assert sizes(ui)[0] == (32, 32, 8, 5)
     assert "1 skipped" in ui.window.notices.message.text()
 
+    ui.pick(ui.window.workload.add, "One problem")
+    ui.settle()
+    table = ui.window.workload.table
+    assert table.viewport().rect().contains(table.visualRect(table.model().index(6, 0)).center())
+
     (tmp_path / "attention.csv").write_text("batch,nhead_q,seqlen_q,hdim_q\n1,2,48,64\n")
     drop(ui, tmp_path / "attention.csv")
     assert (ui.bench.operator.name, ui.bench.workload[0].problem["seqlen_q"]) == ("fmha", 48)

@@ -165,6 +165,14 @@ def test_the_recorded_study_is_labelled_and_explored_with_no_gpu(ui):
     assert "gfx942 lacks the instructions for hopper" in window.kernel.editor.fault.message.text()
 
 
+def test_selecting_every_row_does_not_make_the_header_visit_them(shown):
+    table = shown.window.results.table
+    table.setFocus()
+    shown.press(Qt.Key.Key_A, CONTROL)
+    assert len(shown.session.selection) == 6
+    assert not table.horizontalHeader().selectionModel().hasSelection()
+
+
 def test_points_are_labelled_and_a_click_on_the_legend_hides_a_series(shown):
     ui, view = shown, shown.window.plots.view
     assert view.chart.traces[-1].labels == ["44.7", "71.6"]

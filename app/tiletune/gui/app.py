@@ -4,13 +4,13 @@ import gc
 import signal
 import sys
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from PySide6.QtCore import QTimer
 from PySide6.QtWidgets import QApplication
 
-from tiletune.gui.state import files
-from tiletune.gui.state.workbench import Workbench
-from tiletune.gui.window import Window
+if TYPE_CHECKING:
+    from tiletune.gui.window import Window
 
 _COLLECT_MS = 500
 _FULL_EVERY = 240
@@ -26,7 +26,7 @@ def application() -> QApplication:
     return app
 
 
-def keep_responsive(window: Window) -> None:
+def keep_responsive(window: "Window") -> None:
     """Takes garbage collection in hand, and makes busy threads give way sooner.
 
     Python would collect on any thread, where destroying a Qt object crashes; and a full collection over 100,000
@@ -53,6 +53,12 @@ def keep_responsive(window: Window) -> None:
 
 
 def main(file: Path | None = None) -> int:
+    # Collecting garbage while the modules load finds none, and takes a tenth of the start.
+    gc.disable()
+    from tiletune.gui.state import files
+    from tiletune.gui.state.workbench import Workbench
+    from tiletune.gui.window import Window
+
     app = application()
     window = Window(Workbench())
     window.show()

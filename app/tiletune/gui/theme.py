@@ -1,6 +1,7 @@
 """Light and dark colours, the style sheet made from them, and icons tinted to match."""
 
 from dataclasses import asdict, dataclass
+from functools import cache
 from string import Template
 
 from PySide6.QtCore import QByteArray, Qt
@@ -78,22 +79,24 @@ def colours() -> Colours:
     return DARK if app is not None and app.property("dark") else LIGHT
 
 
-def apply_theme(name: str) -> None:
+def choose_colours(name: str) -> None:
     """`name` is light, dark, or system to follow the desktop."""
     app = QApplication.instance()
     assert isinstance(app, QApplication)
     dark = name == "dark" or (name == "system" and app.styleHints().colorScheme() == Qt.ColorScheme.Dark)
-    if app.property("dark") == dark:
-        return
     if app.property("dark") is None:
         app.setStyle("Fusion")
         font = app.font()
         font.setPointSizeF(min(font.pointSizeF(), 10))
         app.setFont(font)
-    app.setProperty("dark", dark)
-    app.setPalette(_palette(colours()))
-    sheet = Template((RESOURCES / "window.qss").read_text(encoding="utf-8"))
-    app.setStyleSheet(sheet.substitute(asdict(colours()), icons=ICONS.as_posix()))
+    if app.property("dark") != dark:
+        app.setProperty("dark", dark)
+        app.setPalette(_palette(colours()))
+
+
+def style_sheet() -> str:
+    template = Template((RESOURCES / "window.qss").read_text(encoding="utf-8"))
+    return template.substitute(asdict(colours()), icons=ICONS.as_posix())
 
 
 def _palette(scheme: Colours) -> QPalette:
@@ -115,9 +118,14 @@ def _palette(scheme: Colours) -> QPalette:
 
 
 def icon(name: str, colour: str = "") -> QIcon:
+    return _drawn(name, colour or colours().text, colours().faint)
+
+
+@cache
+def _drawn(name: str, enabled: str, disabled: str) -> QIcon:
     drawing = (ICONS / f"{name}.svg").read_text(encoding="utf-8")
     result = QIcon()
-    for mode, tint in (QIcon.Mode.Normal, colour or colours().text), (QIcon.Mode.Disabled, colours().faint):
+    for mode, tint in (QIcon.Mode.Normal, enabled), (QIcon.Mode.Disabled, disabled):
         renderer = QSvgRenderer(QByteArray(drawing.replace("currentColor", tint).encode()))
         for size in 16, 32, 48:
             pixmap = QPixmap(size, size)

@@ -28,7 +28,7 @@ from tiletune.gui.state.builds import Builds
 from tiletune.gui.state.session import Session
 from tiletune.gui.state.settings import Layout, Settings, Theme
 from tiletune.gui.state.workbench import Workbench
-from tiletune.gui.theme import ICONS, apply_theme
+from tiletune.gui.theme import ICONS, choose_colours, style_sheet
 from tiletune.gui.toolbar import Toolbar
 from tiletune.gui.widgets.controls import column, holding
 from tiletune.gui.widgets.focus import in_reading_order, move_focus
@@ -40,7 +40,7 @@ _SAVE_MS = 1000
 class Window(QMainWindow):
     def __init__(self, bench: Workbench) -> None:
         self.theme: Theme = bench.restored.theme
-        apply_theme(self.theme)
+        choose_colours(self.theme)
         super().__init__()
         self.setWindowTitle("Tiletune")
         self.setWindowIcon(QIcon(str(ICONS / "tiletune.svg")))
@@ -69,6 +69,8 @@ class Window(QMainWindow):
         self.panels: dict[str, Panel] = {name.capitalize(): getattr(self, name) for name in names}
         self._lay_out()
         self._menus = Menus(self)
+        # Last, since under a sheet each widget is styled anew whenever its parent changes.
+        self.setStyleSheet(style_sheet())
         self._restore(bench.restored.layout)
         self._connect()
 
@@ -115,7 +117,8 @@ class Window(QMainWindow):
 
     def set_theme(self, name: Theme) -> None:
         self.theme = name
-        apply_theme(name)
+        choose_colours(name)
+        self.setStyleSheet(style_sheet())
         self.toolbar.retint()
         for panel in self.findChildren(Panel):
             panel.invalidate()

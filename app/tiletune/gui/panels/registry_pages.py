@@ -115,6 +115,7 @@ class RoutesPage(Panel):
         self.table.selectionModel().selectionChanged.connect(self._explain)
         self.reason = label(wrap=True)
         self._routes: Sequence[Routed] = ()
+        self._asked: object = None
         layout = column(row(self.shape, self.rules), self.table, self.reason)
         layout.setContentsMargins(0, 5, 0, 0)
         self.setLayout(layout)
@@ -132,10 +133,14 @@ class RoutesPage(Panel):
         except InputError as error:
             self._refuse(error)
             return
+        if (registry, asked, problems) == self._asked:
+            return
+        self._asked = registry, asked, problems
         work = partial(routes.routed, registry, bench.catalog, asked, problems)
         bench.tasks.submit(work, partial(self._present, f"Goes to, on {asked.arch}"), self._refuse, key="routes")
 
     def _refuse(self, error: Exception) -> None:
+        self._asked = None
         self._present("Goes to", [])
         self.reason.setText(str(error))
         restyle(self.reason, "role", "bad")

@@ -101,12 +101,15 @@ class WorkloadPanel(Panel):
     def refresh(self) -> None:
         self.setEnabled(self.bench.ready)
         if not self.bench.ready:
-            return self.body.hint("Looking for devices and operators…")
+            return self.body.hint("Looking for devices…" if self.bench.catalog.operators else "There is no operator.")
         workload, fields = self.bench.workload, [*self.bench.operator.problem_type.fields.values(), workloads.COUNT]
         if (fields, workload) != (self.model.fields, self.model.workload):
             self.refusal.say("")
+            before = self.model.workload
             self.model.present(fields, workload)
             self.table.fit()
+            if before and len(workload) > len(before) and workload[0].problem == before[0].problem:
+                self.table.scrollToBottom()
         calls = sum(demand.count for demand in workload)
         self.summary.setText(counted(len(workload), "problem") + f", {calls:,} calls" * (calls != len(workload)))
         return self.body.hint("" if workload else "Choose a suite, paste rows from a spreadsheet, or drop a file here.")

@@ -17,10 +17,13 @@ _CLEARANCE = 9
 class PointLabels(pg.GraphicsObject):  # type: ignore[misc]
     """Each goes above its point or below it, whichever hides fewer `others`. None covers another."""
 
-    def __init__(self, x: Floats, y: Floats, texts: Sequence[str], others: tuple[Floats, Floats]) -> None:
+    def __init__(
+        self, x: Floats, y: Floats, texts: Sequence[str], others: tuple[Floats, Floats], *, below: bool
+    ) -> None:
         super().__init__()
         self._labels = [(QPointF(*place), text) for *place, text in zip(x, y, texts, strict=True)]
         self._others = others
+        self._below = below
 
     def boundingRect(self) -> QRectF:
         return self.viewRect() or QRectF()
@@ -44,7 +47,9 @@ class PointLabels(pg.GraphicsObject):  # type: ignore[misc]
         for place, text in self._labels:
             point, width, height = to_pixels.map(place), metrics.horizontalAdvance(text) + 6, metrics.height()
             left = min(max(point.x() - width / 2, frame.left() + 1), frame.right() - width - 1)
-            areas = (QRectF(left, point.y() + drop, width, height) for drop in (-_CLEARANCE - height, _CLEARANCE))
+            below, above = _CLEARANCE, -_CLEARANCE - height
+            drops = (below, below + height, above) if self._below else (above, below)
+            areas = (QRectF(left, point.y() + drop, width, height) for drop in drops)
             free = (area for area in areas if frame.contains(area) and not any(map(area.intersects, taken)))
             if frame.contains(point) and (area := min(free, key=covered, default=None)):
                 taken.append(area)

@@ -27,24 +27,25 @@ _REACH_PIXELS = 9
 _PNG_SCALE = 2
 _MOST_SMOOTH = 200
 _MOST_UNCROWDED = 6
+_LIMIT_SAMPLES = 2000
 
 
 def _placed(values: Any, axis: Axis) -> Floats:
     return np.asarray(np.log10(np.maximum(values, 1e-12)) if axis.log else values, float)
 
 
-def _look(trace: Trace) -> tuple[QPen | None, str, str]:
-    """The pen of its line, its symbol, and its colour."""
+def _look(trace: Trace, scale: float) -> tuple[QPen | None, str, str]:
+    """The pen of its line, its symbol, and its colour. Widths are in the device's pixels, `scale` to one of ours."""
     scheme = colours()
     if trace.kind == "cloud":
         return None, "o", scheme.faint
     if trace.kind == "vendor":
-        return pg.mkPen(scheme.text, width=1.2, style=Qt.PenStyle.DashLine), "d", scheme.text
+        return pg.mkPen(scheme.text, width=1.2 * scale, style=Qt.PenStyle.DashLine), "d", scheme.text
     if trace.kind == "limit":
-        return pg.mkPen(scheme.muted, width=1.5), "", scheme.muted
+        return pg.mkPen(scheme.muted, width=1.5 * scale), "", scheme.muted
     colour, symbol = scheme.series[trace.shade % len(scheme.series)], _SYMBOLS[trace.shade % len(_SYMBOLS)]
     # A wide line is slow to draw, and among many points shows no more.
-    width = 1.8 if len(trace.x) <= _MOST_SMOOTH else 1
+    width = 1.8 * scale if len(trace.x) <= _MOST_SMOOTH else 1
     return None if trace.kind == "dots" else pg.mkPen(colour, width=width), symbol, colour
 
 
@@ -65,6 +66,7 @@ class ChartView(pg.GraphicsLayoutWidget):  # type: ignore[misc]
         self.hidden: set[str] = set()
         self._describe = describe
         self._words = "", ""
+        self._scale = 1.0
         self._selected: Sequence[int] = ()
         self._pressed = QPointF()
         self._items: list[Any] = []
@@ -83,7 +85,8 @@ class ChartView(pg.GraphicsLayoutWidget):  # type: ignore[misc]
         self._rings.setZValue(10)
         self._box.addItem(self._rings)
 
-    def present(self, chart: Chart, caption: str, warning: str) -> None:
+    def present(self, chart: Chart, caption: str, warning: str, scale: float | None = None) -> None:
+        self._scale = scale or self.devicePixelRatioF()
         self.zoomed = self.zoomed and (chart.x.title, chart.y) == (self.chart.x.title, self.chart.y)
         self._whole, self._words = chart, (caption, warning)
         self.chart = chart = replace(chart, traces=[trace for trace in chart.traces if trace.name not in self.hidden])
@@ -116,7 +119,7 @@ class ChartView(pg.GraphicsLayoutWidget):  # type: ignore[misc]
         self._selected = rows
         x, y, owners, vendor = self._points()
         chosen = np.isin(owners, rows[:_MOST_SMOOTH]) & ~vendor
-        self._rings.setData(x=x[chosen], y=y[chosen], pen=pg.mkPen(colours().text, width=1.5))
+        self._rings.setData(x=x[chosen], y=y[chosen], pen=pg.mkPen(colours().text, width=1.5 * self._scale))
 
     def position_of(self, row: int) -> QPoint:
         """Where a row's point is drawn, in the viewport."""
@@ -143,6 +146,7 @@ class ChartView(pg.GraphicsLayoutWidget):  # type: ignore[misc]
         else:
             surface = QImage(area.size().toSize() * _PNG_SCALE, QImage.Format.Format_RGB32)
             surface.setDevicePixelRatio(_PNG_SCALE)
+        self.present(self._whole, *self._words, surface.devicePixelRatioF())
         self._rings.hide()
         with QPainter(surface) as painter:
             painter.fillRect(area, QColor(colours().panel))
@@ -151,6 +155,7 @@ class ChartView(pg.GraphicsLayoutWidget):  # type: ignore[misc]
             self.scene().render(painter, area, self.mapToScene(self.viewport().rect()).boundingRect())
             self._set_export_mode(False, {})
         self._rings.show()
+        self.present(self._whole, *self._words)
         if isinstance(surface, QImage):
             surface.save(buffer, "PNG")  # type: ignore[call-overload]
         write_atomically(path, bytes(buffer.data().data()))
@@ -161,7 +166,7 @@ class ChartView(pg.GraphicsLayoutWidget):  # type: ignore[misc]
                 item.setExportMode(on, options)
 
     def _level_pen(self) -> QPen:
-        pen: QPen = pg.mkPen(colours().muted, dash=(2, 4))
+        pen: QPen = pg.mkPen(colours().muted, width=self._scale, dash=(2, 4))
         return pen
 
     def _present_frame(self) -> None:
@@ -169,14 +174,14 @@ class ChartView(pg.GraphicsLayoutWidget):  # type: ignore[misc]
         self._y.present(chart.y, self.height())
         self._x.present(chart.x, self.width() - self._y.maximumWidth() - 24)
         traces = sorted(self._whole.traces, key=lambda trace: _LEGEND_ORDER.get(trace.kind, 0))
-        entries = [Entry(trace.name, *_look(trace), hidden=trace.name in self.hidden) for trace in traces]
+        entries = [Entry(trace.name, *_look(trace, self._scale), hidden=trace.name in self.hidden) for trace in traces]
         entries += [Entry(name, self._level_pen()) for name in chart.levels]
         entries += [Entry(chart.note)] if chart.note else []
         self._legend.present(*self._words, entries, self.width() - 24)
 
     def _trace_items(self, trace: Trace) -> list[Any]:
         chart, items = self.chart, []
-        pen, symbol, colour = _look(trace)
+        pen, symbol, colour = _look(trace, self._scale)
         x, y, few = _placed(trace.x, chart.x), _placed(trace.y, chart.y), len(trace.x) <= _MOST_SMOOTH
         if trace.kind == "steps":
             corners = np.append(np.repeat(x, 2)[1:], chart.x.span[-1]), np.repeat(y, 2)
@@ -185,21 +190,27 @@ class ChartView(pg.GraphicsLayoutWidget):  # type: ignore[misc]
             items.append(pg.PlotCurveItem(x, y, pen=pen, antialias=few))
         if trace.spread is not None and few and trace.spread.any():
             below, above = (_placed(trace.y + side * trace.spread / 2, chart.y) for side in (-1, 1))
-            items.append(pg.ErrorBarItem(x=x, y=y, top=above - y, bottom=y - below, pen=pg.mkPen(colour, width=1.5)))
+            items.append(
+                pg.ErrorBarItem(
+                    x=x, y=y, top=above - y, bottom=y - below, pen=pg.mkPen(colour, width=1.5 * self._scale)
+                )
+            )
         if symbol:
             cloud, size = trace.kind == "cloud", 11 if len(chart.traces) <= _MOST_UNCROWDED else 8
             brush: Any = pg.mkBrush(translucent(colour, 160 if cloud else 255))
             outline: Any = None if cloud else pg.mkPen(colours().panel)
             if few and any(trace.provisional):
                 brush = [pg.mkBrush(colours().panel) if hollow else brush for hollow in trace.provisional]
-                outline = [pg.mkPen(colour, width=2) if hollow else outline for hollow in trace.provisional]
+                outline = [
+                    pg.mkPen(colour, width=2 * self._scale) if hollow else outline for hollow in trace.provisional
+                ]
             items.append(
                 pg.ScatterPlotItem(
                     x=x, y=y, symbol=symbol, size=6 if cloud or not few else size, brush=brush, pen=outline
                 )
             )
         if trace.labels:
-            items.append(PointLabels(x, y, trace.labels, self._drawn_places()))
+            items.append(PointLabels(x, y, trace.labels, self._drawn_places(), below=trace.kind == "dots"))
         return items
 
     def _drawn_places(self) -> tuple[Floats, Floats]:
@@ -208,7 +219,7 @@ class ChartView(pg.GraphicsLayoutWidget):  # type: ignore[misc]
         for trace in chart.traces:
             if trace.kind == "limit":
                 corners = _placed(trace.x, chart.x)
-                along = np.linspace(corners[0], corners[-1], _MOST_SMOOTH)
+                along = np.linspace(corners[0], corners[-1], _LIMIT_SAMPLES)
                 x, y = np.append(x, along), np.append(y, np.interp(along, corners, _placed(trace.y, chart.y)))
         return x, y
 

@@ -14,7 +14,7 @@ from tiletune.plugins import Catalog
 from tiletune.tuning.routing import Router
 from tiletune.tuning.selection import registry_workload
 
-_MOST_TRIED = 500
+_MOST_TRIED = 200
 
 
 class Target(NamedTuple):

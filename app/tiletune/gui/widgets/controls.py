@@ -15,6 +15,7 @@ from PySide6.QtWidgets import (
     QPlainTextEdit,
     QPushButton,
     QSizePolicy,
+    QStyledItemDelegate,
     QToolButton,
     QVBoxLayout,
     QWidget,
@@ -166,6 +167,8 @@ class Choice(QComboBox):
         self._options: list[tuple[str, str]] = []
         self.setToolTip(tip(help))
         self.setAccessibleName(help)
+        self.setMaxVisibleItems(20)
+        self.setItemDelegate(QStyledItemDelegate(self))
         self.setSizeAdjustPolicy(QComboBox.SizeAdjustPolicy.AdjustToContents)
         if picked:
             self.activated.connect(lambda: picked(self.key))
