@@ -8,6 +8,7 @@ from PySide6.QtWidgets import QLineEdit
 
 from tiletune.formats.registry_json import registry_from_json
 from tiletune.gui.dialogs.rules import RuleList
+from tiletune.gui.state import examples
 from tiletune.gui.state.charts import Chart
 from tiletune.gui.widgets.controls import IconButton
 
@@ -160,3 +161,18 @@ def test_every_combination_of_levers(ui):
     ui.show("Summary")
     text = window.summary.page.toPlainText()
     assert all(words in text for words in ("Best overall", "Did a combination beat", "not ranked for a GPU"))
+
+
+def test_a_routed_registry_follows_the_workload_to_another_dtype(ui):
+    panel = ui.window.registries
+    examples.set_up(ui.bench, ui.bench.operator, ui.bench.operator.examples()[0])
+    ui.settle()
+    assert not panel.kernels.gap.isVisible()
+    ui.pick(ui.window.workload.set, "dtype", "bf16")
+    ui.settle()
+    assert {demand.problem["dtype"] for demand in ui.bench.workload} == {"bf16"}
+    assert "dtype=bf16" in panel.kernels.gap.message.text()
+    ui.click(panel.kernels.cover)
+    ui.tab(panel.pages, "Routes")
+    routes = [row["Goes to, on gfx942"].split(":")[0] for row in ui.rows(panel.routes.table)]
+    assert routes == ["latency", "latency", "memory", "memory", "compute (tile_k=32)"]

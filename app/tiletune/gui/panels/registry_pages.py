@@ -15,7 +15,7 @@ from tiletune.gui.state.routes import Routed
 from tiletune.gui.state.session import Session
 from tiletune.gui.state.wording import NOTHING
 from tiletune.gui.widgets.controls import STRETCH, IconButton, button, column, label, restyle, row
-from tiletune.gui.widgets.frames import OrHint
+from tiletune.gui.widgets.frames import Banner, OrHint
 from tiletune.gui.widgets.tables import Cell, CellModel, Heading, Index, Table
 from tiletune.model.registry import Entry
 from tiletune.model.values import show
@@ -74,7 +74,9 @@ class KernelsPage(Panel):
         self.remove = IconButton("remove", "Remove the selected kernels", self._remove)
         self.reason = label(role="bad", wrap=True)
         self.body = OrHint(self.table)
-        self.setLayout(column(self.body, self.reason, row(self.add, self.build, STRETCH, self.remove)))
+        self.cover = button("Add them", partial(registries.cover_workload, self.bench), "With the same configs.")
+        self.gap = Banner(self.cover)
+        self.setLayout(column(self.body, self.reason, self.gap, row(self.add, self.build, STRETCH, self.remove)))
         self.follow(self.bench.changed)
         self.follow(builds.changed, LIVE_MS)
 
@@ -85,6 +87,10 @@ class KernelsPage(Panel):
         self.table.viewport().update()
         self.build.setEnabled(any(not entry.unusable for entry in self.model.entries))
         self.body.hint("" if self.model.count else "Add the editor's kernel, or right-click a result to add that.")
+        lacking = registries.uncovered(self.bench, registry) if registry and self.bench.ready else []
+        more = f" and {len(lacking) - 1} more" * (len(lacking) > 1)
+        signature = str(lacking[0].signature()).replace(",", ", ") if lacking else ""
+        self.gap.say(signature and f"The workload needs kernels for {signature}{more}.")
         self._explain()
 
     def _chosen(self) -> list[Entry]:

@@ -1,5 +1,6 @@
 """The editable table of problems."""
 
+from collections.abc import Sequence
 from functools import partial
 from typing import Any
 
@@ -91,11 +92,13 @@ class WorkloadPanel(Panel):
         self.table.installEventFilter(self)
         self.suites = menu_button("Suites", self._fill_suites, "Replace the workload with a named list of problems.")
         self.add = menu_button("Add", self._fill_add, "Add problems: by hand, from ranges, the clipboard or a file.")
+        self.set = menu_button("Set", self._fill_set, "Give a key one value in every problem.")
         self.remove = IconButton("remove", "Remove the selected problems", self._remove)
         self.summary = ElidedLabel("muted")
         self.refusal = Banner()
         self.body = OrHint(self.table)
-        self.setLayout(column(row(self.suites, self.add, self.summary, self.remove), self.refusal, self.body, margin=5))
+        header = row(self.suites, self.add, self.set, self.summary, self.remove)
+        self.setLayout(column(header, self.refusal, self.body, margin=5))
         self.follow(self.bench.changed)
 
     def refresh(self) -> None:
@@ -110,6 +113,8 @@ class WorkloadPanel(Panel):
             self.table.fit()
             if before and len(workload) > len(before) and workload[0].problem == before[0].problem:
                 self.table.scrollToBottom()
+        self.set.setVisible(bool(self._named_keys()))
+        self.set.setEnabled(bool(workload))
         calls = sum(demand.count for demand in workload)
         self.summary.setText(counted(len(workload), "problem") + f", {calls:,} calls" * (calls != len(workload)))
         return self.body.hint("" if workload else "Choose a suite, paste rows from a spreadsheet, or drop a file here.")
@@ -117,8 +122,11 @@ class WorkloadPanel(Panel):
     def set_cell(self, position: int, key: str, text: str) -> bool:
         """An edit in one of several selected rows goes to them all."""
         selected = self.table.selected_rows()
+        return self._set(selected if position in selected else [position], key, text)
+
+    def _set(self, positions: Sequence[int], key: str, text: str) -> bool:
         try:
-            workloads.set_cells(self.bench, selected if position in selected else [position], key, text)
+            workloads.set_cells(self.bench, positions, key, text)
         except InputError as error:
             self.refusal.say(str(error), "error")
             return False
@@ -164,13 +172,22 @@ class WorkloadPanel(Panel):
         offer(menu, "From a file…", partial(ask_open, self, "Add problems", "All files (*)", read))
         offer(menu, "From a model's config.json…", partial(ask_model, self, self.bench))
 
+    def _named_keys(self) -> list[Field[Any]]:
+        """Those whose values are a few names, such as the dtype."""
+        return [field for field in self.model.fields if field.values and isinstance(field.default, str)]
+
+    def _fill_set(self, menu: QMenu) -> None:
+        self._offer_values(menu, "{}", range(self.model.count))
+
+    def _offer_values(self, menu: QMenu, title: str, positions: Sequence[int]) -> None:
+        for field in self._named_keys() if positions else ():
+            values = menu.addMenu(title.format(field.name))
+            for value in map(show, field.values):
+                offer(values, value, partial(self._set, positions, field.name, value))
+
     def _fill_context(self, menu: QMenu) -> None:
         selected = self.table.selected_rows()
-        for field in self.model.fields:
-            if selected and field.values and isinstance(field.default, str):
-                values = menu.addMenu(f"Set {field.name}")
-                for value in map(show, field.values):
-                    offer(values, value, partial(self.set_cell, selected[0], field.name, value))
+        self._offer_values(menu, "Set {}", selected)
         menu.addSeparator()
         offer(menu, "Copy", self._copy, enabled=bool(selected))
         offer(menu, "Paste", self.paste)

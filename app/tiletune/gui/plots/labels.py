@@ -48,7 +48,7 @@ class PointLabels(pg.GraphicsObject):  # type: ignore[misc]
             point, width, height = to_pixels.map(place), metrics.horizontalAdvance(text) + 6, metrics.height()
             left = min(max(point.x() - width / 2, frame.left() + 1), frame.right() - width - 1)
             below, above = _CLEARANCE, -_CLEARANCE - height
-            drops = (below, below + height, above) if self._below else (above, below)
+            drops = (below, below + height + 4, above) if self._below else (above, below)
             areas = (QRectF(left, point.y() + drop, width, height) for drop in drops)
             free = (area for area in areas if frame.contains(area) and not any(map(area.intersects, taken)))
             if frame.contains(point) and (area := min(free, key=covered, default=None)):

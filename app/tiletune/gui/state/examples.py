@@ -39,8 +39,8 @@ def set_up(bench: Workbench, operator: AnyOperator, example: Example) -> None:
         bench.edit(f"example {example.title}", draft=draft, **changes)
     if names:
         bench.select_registry(names[0])
-    if remarks:
-        bench.tasks.post(lambda: bench.notice(remarks[0], remarks[1:]))
+    # Later, since starting the study clears the notices.
+    bench.tasks.post(lambda: bench.notice(" ".join([example.help, *remarks[:1]]), remarks[1:]))
 
 
 def _fitted(

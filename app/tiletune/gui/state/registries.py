@@ -15,8 +15,10 @@ from tiletune.model.measurement import Measurement
 from tiletune.model.registry import Entry, Registry, Rule
 from tiletune.model.rules import why_invalid
 from tiletune.model.study import NamedConfig
-from tiletune.model.values import Values
+from tiletune.model.values import Problem, Values
 from tiletune.tuning import selection
+
+_MOST_LOOKED_AT = 1000
 
 
 def unused_name(wanted: str, taken: Collection[str]) -> str:
@@ -117,6 +119,32 @@ def keep_winners(bench: Workbench, results: Results) -> None:
 def add_editor_kernels(bench: Workbench) -> None:
     if registry := bench.registry:
         put(bench, "new kernel", registry.name, with_entries(registry, from_editor(bench, "").kernels))
+
+
+def uncovered(bench: Workbench, registry: Registry) -> list[Problem]:
+    """A problem for each signature of the workload that the registry's kernels for this device lack."""
+    held = {entry.signature for entry in _suited(bench, registry)}
+    problems = (bench.operator.problem_type(demand.problem) for demand in bench.workload[:_MOST_LOOKED_AT])
+    wanted = {problem.signature(): problem for problem in problems} if held else {}
+    return [problem for signature, problem in wanted.items() if signature not in held]
+
+
+def cover_workload(bench: Workbench) -> None:
+    """Adds the selected registry's configs, each in its group, for the signatures that it lacks."""
+    if registry := bench.registry:
+        problems, entries = uncovered(bench, registry), []
+        for name, group, config in dict.fromkeys((e.name, e.group, e.config) for e in _suited(bench, registry)):
+            made = selection.registry_from_configs(
+                "", bench.operator, bench.arch, problems, [NamedConfig(name, config)]
+            )
+            entries += [replace(entry, group=group) for entry in made.kernels]
+        put(bench, "new kernels", registry.name, with_entries(registry, entries))
+
+
+def _suited(bench: Workbench, registry: Registry) -> list[Entry]:
+    """Not those whose signature has a feature that we lack."""
+    target, keys = (bench.operator.name, bench.arch.name), bench.problem.signature().keys()
+    return [e for e in registry.kernels if (e.operator, e.arch) == target and e.signature.keys() == keys]
 
 
 def remove_kernels(bench: Workbench, entries: Iterable[Entry]) -> None:
