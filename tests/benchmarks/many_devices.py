@@ -20,12 +20,12 @@ from pathlib import Path
 sys.path.insert(0, str(Path(__file__).resolve().parents[2]))
 
 from tests.tuning.scripted import ScriptedBench, Toy, toy_catalog, toy_study
-from tiletune.measure.identity import python_digest
 from tiletune.model.launch import Source
 from tiletune.model.space import Grid, Space
 from tiletune.model.study import Tune
 from tiletune.remote import protocol
 from tiletune.remote.bench import RemoteBench
+from tiletune.remote.sources import Packer
 from tiletune.tuning.engine import run_on
 from tiletune.tuning.lanes import remote_lane
 from tiletune.tuning.store import Store
@@ -73,9 +73,9 @@ def main():
     parser.add_argument("--measurement-ms", type=float, default=10)
     parser.add_argument("--strategy", default="exhaustive")
     options = parser.parse_args()
-    operator, stop = Sourced(), threading.Event()
-    workers = [StandIn(options.measurement_ms / 1000, python_digest(operator)) for _ in range(options.devices)]
-    benches = [RemoteBench(f"node{n}", "", operator, lambda _, link=link: link, stop) for n, link in enumerate(workers)]
+    packer, stop = Packer(Sourced()), threading.Event()
+    workers = [StandIn(options.measurement_ms / 1000, packer.python_digest) for _ in range(options.devices)]
+    benches = [RemoteBench(f"node{n}", "", packer, lambda _, link=link: link, stop) for n, link in enumerate(workers)]
     plan = Tune(space=Space.of(Grid.of(x=range(1, 21), y=range(1, 21))), strategy=options.strategy)
     study, catalog = toy_study(plan, range(1, options.problems + 1)), toy_catalog()
     with tempfile.TemporaryDirectory() as folder, Store(Path(folder) / "store.sqlite") as store:

@@ -85,7 +85,7 @@ class Flaky(ScriptedBench):
 @pytest.mark.parametrize("seed", range(6))
 def test_links_that_drop_with_several_jobs_under_way_lose_and_repeat_nothing(store, seed):
     draw, events = random.Random(seed), []
-    flaky = [Flaky(number, draw) for number in range(draw.choice((2, 20)))]
+    flaky = [Flaky(number, draw) for number in range((2, 20)[seed % 2])]
     lanes = [Lane(bench, 2, lambda: 3, bench.reconnect) for bench in flaky]
     lanes.append(Lane(ScriptedBench(id="steady", seconds=0.001), 2))
     outcome = run_on(lanes, toy_study(EXHAUSTIVE, range(1, 6)), toy_catalog(), store, events.append)

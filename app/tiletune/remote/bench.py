@@ -14,10 +14,8 @@ from tiletune.architectures import find_arch
 from tiletune.device.discovery import Survey
 from tiletune.errors import DeviceError, InputError, StoppedError
 from tiletune.measure.bench import Job
-from tiletune.measure.identity import python_digest
 from tiletune.model.hardware import DeviceInfo
 from tiletune.model.measurement import Measurement, Provenance, Work
-from tiletune.model.operator import AnyOperator
 from tiletune.model.values import Values
 from tiletune.remote import protocol
 from tiletune.remote.hosts import command_for, parse_address
@@ -51,10 +49,10 @@ def survey_host(address: str, command: str = "", stop: threading.Event | None = 
     return Survey(tuple(replace(device, id=f"{parsed.host}/{device.id}") for device in found.devices), found.problems)
 
 
-def ssh_bench(device_id: str, operator: AnyOperator, stop: threading.Event) -> "RemoteBench":
+def ssh_bench(device_id: str, packer: Packer, stop: threading.Event) -> "RemoteBench":
     address = parse_address(device_id)
     command = command_for(address)
-    return RemoteBench(address.host, address.device, operator, lambda stop: SshLink(address, command, stop), stop)
+    return RemoteBench(address.host, address.device, packer, lambda stop: SshLink(address, command, stop), stop)
 
 
 class RemoteBench:
@@ -69,12 +67,12 @@ class RemoteBench:
         self,
         place: str,
         device: str,
-        operator: AnyOperator,
+        packer: Packer,
         connect: Callable[[threading.Event], Link],
         stop: threading.Event,
     ) -> None:
         self._place = place
-        self._operator = operator
+        self._packer = packer
         self._connect = connect
         self._stopped = threading.Event()
         self._sending = threading.Lock()
@@ -83,14 +81,14 @@ class RemoteBench:
         self._job_s = math.inf
         opened = self._open(device, stop)
         self._device = opened.device
-        self._packer = Packer(operator, find_arch(opened.device.arch))
+        self._arch = find_arch(opened.device.arch)
         self.info = replace(opened.device, id=f"{place}/{opened.device.id}")
         self.cores = opened.cores
         self.notices: list[str] = []
-        if opened.python_digest != python_digest(operator):
+        if opened.python_digest != packer.python_digest:
             self.notices.append(
-                f"The Python of the {operator.name} plugin on {place} differs from this machine's. Only HIP sources "
-                "are sent: the rules, the runner and the reference there are used."
+                f"The Python of the {packer.operator.name} plugin on {place} differs from this machine's. "
+                "Only HIP sources are sent: the rules, the runner and the reference there are used."
             )
 
     def window(self) -> int:
@@ -146,7 +144,7 @@ class RemoteBench:
     def _open(self, device: str, stop: threading.Event) -> protocol.Opened:
         link = self._connect(stop)
         try:
-            reply = awaited(link.request(protocol.Open(device, self._operator.name)), stop)
+            reply = awaited(link.request(protocol.Open(device, self._packer.operator.name)), stop)
             opened = _expected(reply, protocol.Opened, self._place)
             start = time.perf_counter()
             awaited(link.request(protocol.Ping()), stop)
@@ -162,9 +160,8 @@ class RemoteBench:
         self, kind: type[protocol.Fingerprint | protocol.LookAhead | protocol.Measure], job: Job
     ) -> Future[Reply]:
         with self._sending:
-            placements = self._packer.placements(job)
-            if len(self._packer.files) > self._files_sent:
-                unsent = dict(list(self._packer.files.items())[self._files_sent :])
+            placements, unsent = self._packer.pack(job, self._arch, self._files_sent)
+            if unsent:
                 _expected(
                     awaited(self._link.request(protocol.Files(unsent)), self._stopped), protocol.Done, self._place
                 )

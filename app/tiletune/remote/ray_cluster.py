@@ -14,7 +14,6 @@ from unittest import mock
 
 import tiletune
 from tiletune.errors import DeviceError, InputError
-from tiletune.model.operator import AnyOperator
 from tiletune.remote.bench import MOST_IN_FLIGHT, RemoteBench
 from tiletune.remote.protocol import (
     Link,
@@ -28,6 +27,7 @@ from tiletune.remote.protocol import (
     encode,
 )
 from tiletune.remote.session import Session
+from tiletune.remote.sources import Packer
 
 LOCAL = "local"
 # How long an actor may wait for a place, at the start or after its node was lost.
@@ -203,9 +203,9 @@ def _placements(devices: Sequence[str]) -> list[tuple[str, dict[str, object]]]:
     return [("", {"num_cpus": 0, "num_gpus": 1})] * free
 
 
-def _open(place: str, device: str, actor: Any, operator: AnyOperator, stop: threading.Event) -> RemoteBench:
+def _open(place: str, device: str, actor: Any, packer: Packer, stop: threading.Event) -> RemoteBench:
     connect: Callable[[threading.Event], Link] = partial(_ActorLink, actor, place)
-    bench = RemoteBench(place, device, operator, connect, stop)
+    bench = RemoteBench(place, device, packer, connect, stop)
     if bench.info.simulated and not device:
         raise DeviceError(f"Ray gave {place} a GPU that Tiletune cannot use. `tiletune devices` on its node says why.")
     return bench
@@ -222,7 +222,7 @@ def _dismiss(actors: Sequence[Any]) -> None:
 
 @contextmanager
 def ray_benches(
-    address: str, devices: Sequence[str], operator: AnyOperator, stop: threading.Event
+    address: str, devices: Sequence[str], packer: Packer, stop: threading.Event
 ) -> Iterator[list[Callable[[threading.Event], RemoteBench]]]:
     """Starts the actors, and gives a function for each that opens its bench."""
     for device in devices:
@@ -234,6 +234,6 @@ def ray_benches(
         hosted = ray.remote(max_restarts=-1, max_concurrency=4 * MOST_IN_FLIGHT)(Worker)
         actors = [(device, hosted.options(**needs).remote()) for device, needs in _placements(devices)]
         try:
-            yield [partial(_open, f"ray://{index}", *actor, operator) for index, actor in enumerate(actors)]
+            yield [partial(_open, f"ray://{index}", *actor, packer) for index, actor in enumerate(actors)]
         finally:
             _dismiss([actor for _, actor in actors])

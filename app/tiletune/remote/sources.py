@@ -3,7 +3,10 @@
 import dataclasses
 import shutil
 import tempfile
+import threading
 from collections.abc import Callable, Sequence
+from functools import cached_property
+from itertools import islice
 from pathlib import Path
 
 from msgspec.structs import replace
@@ -11,6 +14,7 @@ from msgspec.structs import replace
 from tiletune.build.includes import read_closure
 from tiletune.build.toolchain import include_dirs
 from tiletune.errors import InputError, StorageError
+from tiletune.measure import identity
 from tiletune.measure.bench import Job
 from tiletune.model.hardware import Arch
 from tiletune.model.launch import Source
@@ -25,27 +29,32 @@ _TOOLCHAIN_DIRS = (KERNELS.resolve() / "hip", KERNELS.resolve() / "sim")
 
 
 class Packer:
-    """The coordinator's end. It reads each file once, so a study sees one version even if it must connect again."""
+    """The coordinator's end, for all of a study's devices. It reads each file once, so they all see one version."""
 
-    def __init__(self, operator: AnyOperator, arch: Arch) -> None:
-        self.files: dict[str, bytes] = {}
-        self._operator = operator
-        self._arch = arch
+    def __init__(self, operator: AnyOperator) -> None:
+        self.operator = operator
+        self._files: dict[str, bytes] = {}
         self._placements: dict[tuple[Path, ...], Placement] = {}
-        self._placed: dict[Values, dict[Values, Placement | None]] = {}
+        self._placed: dict[tuple[str, Values], dict[Values, Placement | None]] = {}
+        self._lock = threading.Lock()
 
-    def placements(self, job: Job) -> list[Placement | None]:
-        """Adds what they need to `files`."""
-        signature = self._operator.problem_type(job.problem).signature()
-        placed = self._placed.setdefault(signature, {})
-        for config in job.configs:
-            if config not in placed:
-                placed[config] = self._placement(signature, self._operator.config_type(config))
-        return [placed[config] for config in job.configs]
+    @cached_property
+    def python_digest(self) -> str:
+        return identity.python_digest(self.operator)
 
-    def _placement(self, signature: Problem, config: Config) -> Placement | None:
+    def pack(self, job: Job, arch: Arch, files_sent: int) -> tuple[list[Placement | None], dict[str, bytes]]:
+        """A placement for each config, and the files so far after the first `files_sent`."""
+        signature = self.operator.problem_type(job.problem).signature()
+        with self._lock:
+            placed = self._placed.setdefault((arch.name, signature), {})
+            for config in job.configs:
+                if config not in placed:
+                    placed[config] = self._placement(arch, signature, self.operator.config_type(config))
+            return [placed[config] for config in job.configs], dict(islice(self._files.items(), files_sent, None))
+
+    def _placement(self, arch: Arch, signature: Problem, config: Config) -> Placement | None:
         try:
-            source = self._operator.source(self._arch, signature, config)
+            source = self.operator.source(arch, signature, config)
         except Exception:
             # The config is invalid or the plugin is at fault, and the worker's rules will say which.
             return None
@@ -55,7 +64,7 @@ class Packer:
             # A file that is missing here must be missing there too.
             for file, content in (read_closure([path], folders) if path.is_file() else {}).items():
                 if not any(file.is_relative_to(folder) for folder in _TOOLCHAIN_DIRS):
-                    self.files.setdefault(file.as_posix(), content)
+                    self._files.setdefault(file.as_posix(), content)
             self._placements[key] = Placement(path.as_posix(), tuple(folder.as_posix() for folder in folders))
         return self._placements[key]
 

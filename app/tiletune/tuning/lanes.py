@@ -15,6 +15,7 @@ from tiletune.plugins import Catalog
 from tiletune.remote.bench import RemoteBench, ssh_bench
 from tiletune.remote.hosts import is_remote, parse_address
 from tiletune.remote.protocol import POLL_S
+from tiletune.remote.sources import Packer
 from tiletune.tuning.crew import Lane
 
 _Opener = Callable[[threading.Event], RemoteBench]
@@ -23,16 +24,16 @@ _Opener = Callable[[threading.Event], RemoteBench]
 @contextmanager
 def open_lanes(study: Study, catalog: Catalog, stop: threading.Event) -> Iterator[list[Lane]]:
     """Every device, or an error: a study never starts on fewer than it was given."""
-    operator, names = catalog.operator(study.operator), list(dict.fromkeys(study.devices))
+    packer, names = Packer(catalog.operator(study.operator)), list(dict.fromkeys(study.devices))
     with ExitStack() as stack:
         openers: Sequence[_Opener]
         if study.ray:
             from tiletune.remote.ray_cluster import ray_benches
 
-            here, openers = {}, stack.enter_context(ray_benches(study.ray, names, operator, stop))
+            here, openers = {}, stack.enter_context(ray_benches(study.ray, names, packer, stop))
         else:
             addresses = {parse_address(name): name for name in names if is_remote(name)}
-            openers = [partial(ssh_bench, name, operator) for name in addresses.values()]
+            openers = [partial(ssh_bench, name, packer) for name in addresses.values()]
             local = [find_device(name) for name in names if not is_remote(name)] if names else [find_device(None)]
             here = {device.id: device for device in local}
         lanes: dict[str, Lane] = {}

@@ -57,6 +57,11 @@ class Task(ABC):
         """Whether it may yet propose more."""
         return False
 
+    @property
+    def settled(self) -> bool:
+        """Whether it has no work left, as things stand."""
+        return self.done == self.total
+
     def open(self, bench: Bench) -> None:  # noqa: B027
         """The slow preparations. They are made again if the bench is lost meanwhile."""
 

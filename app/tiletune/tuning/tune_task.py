@@ -90,6 +90,10 @@ class TuneTask(Task):
     def proposing(self) -> bool:
         return self._tries_left() > 0 and not self._dry
 
+    @property
+    def settled(self) -> bool:
+        return self.done == self.total and self._faults_seen == self._experience.fault_count
+
     def open(self, bench: Bench) -> None:
         self._past = self._experience.recall(bench, self._brief_job(()), self._search_id)
         carried = self._past.carried[: self._budget]
@@ -253,7 +257,7 @@ class TuneTask(Task):
 
     def _finalists(self) -> list[Values]:
         """None while an earlier round has a winner. It loses that if all its kernels fail, here or elsewhere."""
-        if self.done == self.total and self._faults_seen == self._experience.fault_count:
+        if self.settled:
             return []
         self._faults_seen = self._experience.fault_count
         ranked = self._ranked()

@@ -1,9 +1,13 @@
 """A Gaussian process over configs, which learns how much each lever matters."""
 
-from collections.abc import Iterable, Sequence
+import threading
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from functools import cache
 
 import numpy as np
 from numpy.typing import NDArray
+from threadpoolctl import ThreadpoolController
 
 from tiletune.model.space import Space
 from tiletune.model.values import Scalar, Values
@@ -16,6 +20,19 @@ _FIT_STEPS = 12
 _FIT_RATE = 0.25
 _PRIOR_WIDTH = 1.2
 _USUAL_NOISE = 0.02
+_LIMITING = threading.Lock()
+
+
+@cache
+def _libraries() -> ThreadpoolController:
+    return ThreadpoolController()
+
+
+@contextmanager
+def _on_one_core() -> Iterator[None]:
+    """The cores are busy with builds, and BLAS's threads then spend ten times the work on waiting for each other."""
+    with _LIMITING, _libraries().limit(limits=1, user_api="blas"):
+        yield
 
 
 def _embed(values: Sequence[Scalar]) -> tuple[dict[Scalar, Matrix], list[int]]:
@@ -89,6 +106,7 @@ class Surrogate:
     def _noise(self, count: int) -> Matrix:
         return np.eye(count) * float(np.exp(self._parameters[-1]) + 1e-4)
 
+    @_on_one_core()
     def fit(self, vectors: Matrix, scores: Matrix) -> None:
         """Moves the weights up the marginal likelihood, by sign steps that shrink when they overshoot."""
         rates = np.full_like(self._parameters, _FIT_RATE)
@@ -108,6 +126,7 @@ class Surrogate:
             self._parameters += rates * direction
             before = direction
 
+    @_on_one_core()
     def predict(self, tried: Matrix, scores: Matrix, candidates: Matrix) -> tuple[Matrix, Matrix]:
         """Each candidate's mean and deviation. Rows of `tried` past the last score are still being measured.
 
