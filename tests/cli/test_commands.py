@@ -174,6 +174,19 @@ def test_compare_reads_saved_output_and_stored_studies(cli):
     assert done.status == 1 and "Was ok, now wrong" in done.out and "rtol: default -> 0" in done.out
 
 
+@pytest.mark.parametrize(
+    ("text", "reason"),
+    [
+        ('{"error": "No such card."}', "no results. No such card."),
+        ('{"results": [{"operator": 1}]}', "$.results[0].operator"),
+    ],
+)
+def test_compare_says_what_is_wrong_with_saved_output(cli, text, reason):
+    Path("old.json").write_text(text)
+    done = cli("compare old.json old.json")
+    assert done.status == 2 and reason in done.err
+
+
 def test_shrink_and_route(cli):
     saved("r", measured(64, 64, 1.0), measured(64, 32, 1.5), measured(128, 64, 9.0), measured(128, 32, 4.0))
     assert "10.0% longer" in cli("registry shrink r.json --kernels 1 --out one.json").out

@@ -112,7 +112,7 @@ def _side(source: str, catalog: "Catalog") -> "Registry | Sequence[Measurement]"
 
     if source.isdecimal() and len(source) < 19 and not Path(source).exists():
         return stored_study(int(source))[1].measurements
-    if results := results_from_json(TextDocument.from_path(registry_file(Path(source), catalog)).text()):
+    if results := results_from_json(TextDocument.from_path(registry_file(Path(source), catalog)).text(), source):
         return results
     registry = registry_from(Path(source), catalog)
     if not registry.measurements:

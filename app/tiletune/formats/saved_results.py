@@ -1,8 +1,11 @@
 """Reads back what `run --json` and `tune --json` print, as far as a comparison needs it."""
 
+from typing import Any
+
 import msgspec
 from msgspec import Struct
 
+from tiletune.errors import InputError
 from tiletune.model.codec import from_json
 from tiletune.model.hardware import DeviceInfo
 from tiletune.model.measurement import Clocks, Measurement, Method, Provenance, Status, Timing, Work
@@ -35,12 +38,25 @@ class _Document(Struct):
     tiletune: str = ""
 
 
-def results_from_json(text: str) -> list[Measurement] | None:
+class _Header(Struct):
+    results: Any = None
+    error: Any = None
+
+
+def results_from_json(text: str, origin: object = "The text") -> list[Measurement] | None:
     """None if `text` is some other document. The measurements have no samples, checks or counts of work."""
     try:
-        document = from_json(text, _Document)
+        header = from_json(text, _Header)
     except (msgspec.DecodeError, UnicodeError, RecursionError):
         return None
+    if header.results is None and header.error is None:
+        return None
+    if not header.results:
+        raise InputError(f"{origin} holds no results. {header.error or ''}".rstrip())
+    try:
+        document = from_json(text, _Document)
+    except msgspec.DecodeError as error:
+        raise InputError(f"{origin} is not the output of `run --json` or `tune --json`: {error}.") from None
     return [
         Measurement(
             operator=r.operator,
