@@ -27,14 +27,14 @@ def results(count, n=64):
 
 
 def test_a_study_comes_back_as_it_went_in():
-    given = results(3)
+    given = results(200)
     with Store() as store:
         study_id = store.begin(STUDY, [BENCH.info])
         store.add(study_id, given)
         store.finish(study_id, "done")
     with Store() as store:
         [record] = store.studies()
-        assert (record.name, record.state, record.count, record.devices) == (STUDY.name, "done", 3, (BENCH.info,))
+        assert (record.name, record.state, record.count, record.devices) == (STUDY.name, "done", 200, (BENCH.info,))
         assert store.study(study_id) == STUDY
         assert store.measurements(study_id) == [result.measurement for result in given]
 

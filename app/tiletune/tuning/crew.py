@@ -22,7 +22,7 @@ _PROBLEMS_AHEAD = 4
 # A link that drops this often with no result in between is not worth mending.
 _FRUITLESS_DROPS = 3
 # One coordinator cannot serve dozens of devices a config at a time, so there each job holds several.
-_LANES_OF_A_NODE = 8
+LANES_OF_A_NODE = 8
 _LANES_PER_CONFIG = 4
 _LARGEST_BATCH = 32
 
@@ -81,7 +81,7 @@ class Crew:
         self.tasks = tasks
         self._setting = setting
         self._lanes = lanes
-        self._batch = min(len(lanes) // _LANES_PER_CONFIG, _LARGEST_BATCH) if len(lanes) > _LANES_OF_A_NODE else 1
+        self._batch = min(len(lanes) // _LANES_PER_CONFIG, _LARGEST_BATCH) if len(lanes) > LANES_OF_A_NODE else 1
         self._unopened = deque(tasks)
         self._open: list[Task] = []
         self._handed_back: deque[_Step] = deque()

@@ -1,10 +1,11 @@
 """Runs a study: the one way from a workload to stored measurements, for every front end."""
 
+import gc
 import queue
 import threading
 import time
-from collections.abc import Callable, Sequence
-from contextlib import suppress
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager, nullcontext, suppress
 
 from tiletune.architectures import find_arch
 from tiletune.device.discovery import find_device
@@ -15,7 +16,7 @@ from tiletune.model.study import Event, Notice, Outcome, Progress, Run, Slot, St
 from tiletune.model.values import Values
 from tiletune.plugins import Catalog
 from tiletune.remote.hosts import is_remote, parse_address
-from tiletune.tuning.crew import Crew, Lane
+from tiletune.tuning.crew import LANES_OF_A_NODE, Crew, Lane
 from tiletune.tuning.lanes import open_lanes
 from tiletune.tuning.run_task import run_tasks
 from tiletune.tuning.store import Result, State, Store
@@ -24,6 +25,7 @@ from tiletune.tuning.tune_task import budget_for, check_plan, tune_tasks
 
 _POLL_S = 0.05
 _JOIN_S = 0.6
+_OBJECTS_BETWEEN_COLLECTIONS = 50_000
 # A round figure for one core. It only decides whether to warn, and is never shown as a measurement.
 _SIMULATED_FLOPS = 2e9
 _LONG_WAIT_S = 120
@@ -56,7 +58,20 @@ def run_on(
     stop: threading.Event | None = None,
 ) -> Outcome:
     """As `run_study`, on benches that the caller opens and closes."""
-    return _Coordinator(lanes, study, catalog, store, on_event or (lambda event: None)).run(stop or threading.Event())
+    coordinator = _Coordinator(lanes, study, catalog, store, on_event or (lambda event: None))
+    with _collecting_seldom() if len(lanes) > LANES_OF_A_NODE else nullcontext():
+        return coordinator.run(stop or threading.Event())
+
+
+@contextmanager
+def _collecting_seldom() -> Iterator[None]:
+    """Results are kept, not garbage, and every device of a cluster waits while the collector looks through them."""
+    usual = gc.get_threshold()
+    gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS, *usual[1:])
+    try:
+        yield
+    finally:
+        gc.set_threshold(*usual)
 
 
 def advance_notice(study: Study, catalog: Catalog) -> str | None:

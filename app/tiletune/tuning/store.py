@@ -52,9 +52,12 @@ _SCHEMA = (
 )
 _PUT = """INSERT INTO measurements
     (study, subject, slot, operator, kind, search, status, final, fingerprint, context, kernel, outcome)
-    VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?) ON CONFLICT (subject, study, slot) DO UPDATE
+    VALUES {} ON CONFLICT (subject, study, slot) DO UPDATE
     SET status = excluded.status, final = excluded.final, fingerprint = excluded.fingerprint,
         context = excluded.context, kernel = excluded.kernel, outcome = excluded.outcome"""
+_ROW = "(?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)"
+# Each statement lets go of the GIL and must win it back from the devices' threads. An old SQLite takes 999 values.
+_ROWS_AT_ONCE = 80
 
 # For each part that a running study has stored: its row, and the hash that it adds to a measurement's keys.
 _PartIds = dict[Struct, tuple[int, str]]
@@ -153,8 +156,10 @@ class Store:
             # The ids are put back only after a commit: a rollback undoes the rows that they name.
             part_ids = self._part_ids.pop(study_id, {})
             with self._transaction():
+                rows = (self._row(study_id, result, part_ids) for result in results)
                 try:
-                    self._db.executemany(_PUT, [self._row(study_id, result, part_ids) for result in results])
+                    while some := list(itertools.islice(rows, _ROWS_AT_ONCE)):
+                        self._db.execute(_PUT.format(", ".join([_ROW] * len(some))), list(itertools.chain(*some)))
                 except sqlite3.IntegrityError as error:
                     raise StorageError(f"Study {study_id} was deleted from {self.path} while it ran.") from error
             self._part_ids[study_id] = part_ids
