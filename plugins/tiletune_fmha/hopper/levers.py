@@ -104,7 +104,7 @@ class HopperLevers(CommonLevers):
 
     @property
     def register_limit(self) -> int:
-        return {1: 224, 2: 208, 3: 136, 4: 84}[self.consumers]
+        return {1: 224, 2: 208, 3: 128, 4: 84}[self.consumers]
 
     def pack(self, problem: FmhaProblem) -> int:
         """Query heads in one tile."""

@@ -56,12 +56,12 @@ class BenchYaml:
         yield blas.NOTE
         try:
             root = document.yaml()
-        except InputError:
+        except InputError as refusal:
             # A profile that was written to the terminal has one call a line, amid the program's own output.
             if not document.contains(_CALL_LINE):
                 raise
             root = document.yaml(only_lines=_CALL_LINE)
-            yield "The file as a whole is not YAML, so only its lines of the form `- {...}` were read."
+            yield f"The file as a whole is not YAML, so only its lines of the form `- {{...}}` were read. {refusal}"
         for call in _calls(root):
             arguments = {_plain_name(key): value for key, value in call.object().items() if value is not None}
             if lists := [name for name in ("m", "n", "k") if isinstance(arguments.get(name), list)]:
