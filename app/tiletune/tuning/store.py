@@ -28,6 +28,7 @@ T = TypeVar("T")
 
 VERSION = 1
 _BUSY_S = 30
+_MANY_OBJECTS = 100_000
 _RECENT_FINALS = 3000
 
 # `subject` hashes the operator, the kind of device and the problem; `slot` names the config and the series.
@@ -297,6 +298,10 @@ def _collector_paused() -> Iterator[None]:
     try:
         yield
     finally:
+        if gc.get_count()[0] > _MANY_OBJECTS and not gc.get_freeze_count():
+            # This makes them old at a stroke; otherwise each young generation would be searched in its turn.
+            gc.freeze()
+            gc.unfreeze()
         if was_enabled:
             gc.enable()
 

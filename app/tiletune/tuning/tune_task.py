@@ -4,6 +4,7 @@ import math
 import time
 from collections.abc import Sequence
 from itertools import islice
+from operator import itemgetter
 
 from msgspec.structs import replace
 
@@ -70,6 +71,7 @@ class TuneTask(Task):
         self._screening_method = replace(setting.study.method, baseline=False)
         self._past = Recollection()
         self._results: dict[Values, Result] = {}
+        self._standings: dict[Values, tuple[bool, float, Measurement]] = {}
         self._asked: set[Values] = set()
         self._outstanding: set[Values] = set()
         self._best_us = math.inf
@@ -218,9 +220,11 @@ class TuneTask(Task):
         for result in results:
             measurement = result.measurement
             self._results[measurement.config] = result
+            time_us = ranked_time(measurement) if measurement.final else screening_time(measurement)
+            self._standings[measurement.config] = not measurement.final, time_us, measurement
             self._experience.learn(measurement)
-            if measurement.time_us and not self._experience.is_wrong(self._signature, measurement.config):
-                self._best_us = min(self._best_us, measurement.time_us)
+            if time_us < self._best_us and not self._experience.is_wrong(self._signature, measurement.config):
+                self._best_us = time_us
         self.done = max(self.done, len(self._results))
         if not self._screened:
             self.total = max(self._expected_tries(), self.done) + 1
@@ -246,9 +250,7 @@ class TuneTask(Task):
 
     def _ranked(self) -> list[Measurement]:
         """The best that may win: the finalists, then the others."""
-        timed = [result.measurement for result in self._results.values() if result.measurement.time_us]
-        finals = sorted((m for m in timed if m.final), key=ranked_time)
-        best_first = finals + sorted((m for m in timed if not m.final), key=screening_time)
+        best_first = (m for _, _, m in sorted(self._standings.values(), key=itemgetter(0, 1)) if m.time_us)
         sound = (m for m in best_first if not self._experience.is_wrong(self._signature, m.config))
         return list(islice(sound, _MOST_FINALISTS))
 
