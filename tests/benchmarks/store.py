@@ -2,7 +2,8 @@
 
     python tests/benchmarks/store.py [--count 100000]
 
-The measurements are made up, with all the fields of a real screening. Each size is opened in a new process.
+The measurements are made up, with all the fields of a real screening. The two sizes are opened in turns,
+each time in a new process.
 """
 
 import argparse
@@ -26,6 +27,7 @@ from tiletune.tuning.store import Result, Store
 
 FIGURES = "opening {:.2f}{time}, {:.1f}{memory}; the whole process {:.2f}{time} of CPU, {:.1f}{memory}"
 CONFIGS = 500
+ROUNDS = 5
 NAME = "NVIDIA H100 80GB HBM3"
 DEVICE = DeviceInfo("cuda:0", NAME, "sm_90a", False, 132, 80 * 2**30, 50 * 2**20, "580.65", 13, spec=find_gpu(NAME))
 PROVENANCE = Provenance(device=DEVICE, compiler="NVRTC 13.0", source_digest="5" * 64, tiletune="0.1.0")
@@ -72,6 +74,10 @@ def open_and_report(path):
     print(len(measurements), time.perf_counter() - start, peak_mib() - before, time.process_time(), peak_mib())
 
 
+def opened_afresh(path):
+    return tuple(map(float, subprocess.check_output([sys.executable, __file__, "--open", str(path)]).split()))
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("--count", type=int, default=100_000)
@@ -79,16 +85,16 @@ def main():
     options = parser.parse_args()
     if options.open:
         return open_and_report(options.open)
-    figures = []
-    for count in options.count, 10 * options.count:
-        with tempfile.TemporaryDirectory() as folder:
-            path = Path(folder) / "store.sqlite"
+    with tempfile.TemporaryDirectory() as folder:
+        paths = {count: Path(folder) / f"{count}.sqlite" for count in (options.count, 10 * options.count)}
+        for count, path in paths.items():
             fill(path, count)
-            command = [sys.executable, __file__, "--open", str(path)]
-            runs = [tuple(map(float, subprocess.check_output(command).split())) for _ in range(3)]
-            opened, *medians = map(statistics.median, zip(*runs, strict=True))
-            figures.append(medians)
-            print(f"{opened:9,.0f} measurements:", FIGURES.format(*medians, time=" s", memory=" MiB"))
+        rounds = [[opened_afresh(path) for path in paths.values()] for _ in range(ROUNDS)]
+    figures = []
+    for runs in zip(*rounds, strict=True):
+        opened, *medians = map(statistics.median, zip(*runs, strict=True))
+        figures.append(medians)
+        print(f"{opened:9,.0f} measurements:", FIGURES.format(*medians, time=" s", memory=" MiB"))
     growth = [large / max(small, 1e-3) for small, large in zip(*figures, strict=True)]
     print("                growth:", FIGURES.format(*growth, time="x", memory="x"))
     print(f"load average {os.getloadavg()[0]:.1f}")
