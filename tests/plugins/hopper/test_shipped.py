@@ -1,0 +1,65 @@
+"""The H100 registries that ship, and the defaults that follow them."""
+
+import random
+
+import pytest
+
+import tiletune
+from tests.benchmarks.vendor import SUITES
+from tiletune.architectures import find_arch
+from tiletune.model import rules
+from tiletune.model.nearness import suited_first
+from tiletune.tuning.routing import Router
+
+H100 = find_arch("sm_90a")
+
+
+def router(catalog, name):
+    return Router(tiletune.load_registry(f"h100-{name}"), catalog, H100)
+
+
+@pytest.mark.parametrize("dtype", ["fp16", "bf16"])
+@pytest.mark.parametrize("name", SUITES)
+def test_the_default_is_the_measured_winner_of_each_benchmark_shape(catalog, name, dtype):
+    operator, routes = catalog.operator(name), router(catalog, name)
+    for problem in (each.replace(dtype=dtype) for suite in SUITES[name] for each in operator.suites()[suite]):
+        choice = routes.choose(name, problem)
+        assert choice.basis == "measured", problem
+        assert rules.complete(operator, H100, problem, {}) == choice.config, problem
+
+
+def test_a_neighbour_whose_tile_needs_another_round_is_passed_over(catalog):
+    gemm = catalog.operator("gemm")
+    problem = gemm.problem_type.parse("m=1088,n=1088,k=1024")
+    for config in rules.complete(gemm, H100, problem, {}), router(catalog, "gemm").choose("gemm", problem).config:
+        assert -(-1088 // config["tile_m"]) * -(-1088 // config["tile_n"]) <= 132
+
+
+def test_estimates_overrule_nearness_only_where_they_differ_clearly():
+    costs = {"nearest": 200, "near": 102, "far": 100, "unknown": None}
+    assert suited_first(["unknown", "nearest", "near", "far"], costs.get) == ["near", "far", "nearest", "unknown"]
+
+
+def ragged(name, rng):
+    def size(most):
+        return int(2 ** rng.uniform(0, most))
+
+    if name == "gemm":
+        return {"m": size(13), "n": size(14), "k": size(14), "layout": rng.choice(["rcr", "rrr"])}
+    sizes = {
+        "batch": size(4),
+        "nhead_q": 16,
+        "nhead_k": rng.choice([2, 16]),
+        "seqlen_q": size(12),
+        "seqlen_k": size(14),
+    }
+    return sizes | {"hdim": rng.choice([64, 128]), "mask": rng.choice(["none", "top_left", "bottom_right"])}
+
+
+@pytest.mark.parametrize("name", SUITES)
+def test_any_size_finds_a_kernel(catalog, name):
+    operator, routes, rng = catalog.operator(name), router(catalog, name), random.Random(3)
+    for _ in range(60):
+        problem = operator.problem_type.parse(ragged(name, rng) | {"dtype": rng.choice(["fp16", "bf16"])})
+        choice = routes.choose(name, problem)
+        assert choice.config, f"{problem}: {choice.reason}"
