@@ -7,7 +7,7 @@ from tiletune.model.inputs import Inputs
 from tiletune.sdk import DTYPES, Tensor, size_text
 
 
-@pytest.mark.parametrize("order", permutations(range(3)), ids=str)
+@pytest.mark.parametrize("order", list(permutations(range(3))), ids=str)
 def test_dense_tensors_and_their_inputs_have_numpys_strides(order):
     tensor = Tensor.dense("fp32", (2, 3, 5), order=order)
     array = np.empty([tensor.shape[axis] for axis in order], np.float32).transpose(np.argsort(order))

@@ -121,6 +121,15 @@ def test_the_default_is_a_finalist_if_it_comes_close_however_many_are_closer(sto
     assert (default in [m.config for m in outcome.measurements if m.final]) == finalist
 
 
+def test_a_similar_problems_winner_is_a_finalist_though_others_were_luckier(store):
+    def script(job, config):
+        if job.problem["n"] == 64 or not job.brief:
+            return bowl(job, config)
+        return 100.0 + (5 if config == BEST else -config["x"] / 10)
+
+    assert winning(conduct(toy_study(EXHAUSTIVE, (64, 128)), store, ScriptedBench(script))) == [BEST, BEST]
+
+
 def test_when_every_finalist_fails_the_next_ones_get_a_round(store):
     def script(job, config):
         return "crashed" if not job.brief and bowl(job, config) < 72 else bowl(job, config)

@@ -105,3 +105,12 @@ def test_a_kernel_from_before_a_lever_existed_is_not_called_measured(catalog):
     older = replace(today, config=Values((lever, value) for lever, value in today.config.items() if lever != "split_k"))
     choice = Router(registry_from_measurements("r", (), [older]), catalog, "gfx942").choose("gemm", today.problem)
     assert (choice.basis, choice.config) == ("inferred", today.config)
+
+
+def test_many_stale_kernels_are_counted_not_listed(catalog):
+    current = measured(8, 64, 1.0)
+    source = GEMM.source(find_arch("gfx942"), square(8).signature(), GEMM.config_type(current.config))
+    current = replace(current, provenance=replace(current.provenance, source_digest=source_digest(GEMM, source)))
+    stale = [measured(16 * parts, 64, 1.0, levers={"split_k": parts}) for parts in range(2, 7)]
+    [doubt] = doubts(made(current, *stale), catalog)
+    assert doubt.count(",") == 2 and " and 2 more is stale" in doubt

@@ -14,6 +14,8 @@ from tiletune.model.measurement import Measurement
 from tiletune.model.registry import Registry
 from tiletune.plugins import Catalog
 
+_KERNELS_NAMED = 3
+
 
 def _digest_today(kernel: Kernel, catalog: Catalog) -> str | None:
     """None for a kernel that today's plugin would not build as it stands."""
@@ -73,7 +75,9 @@ def doubts(registry: Registry, catalog: Catalog, device: DeviceInfo | None = Non
     evidence = [m for m in registry.measurements if m.time_us and m.operator not in missing and m.kernel.id in routed]
     today = {kernel: _digest_today(kernel, catalog) for kernel in {m.kernel for m in evidence}}
     if stale := sorted({m.kernel.id for m in evidence if m.provenance.source_digest != today[m.kernel]}):
-        which = "Every kernel" if len(stale) == len(today) else f"Each of the kernels {', '.join(stale)}"
+        more = f" and {len(stale) - _KERNELS_NAMED} more" if len(stale) > _KERNELS_NAMED else ""
+        named = f"Each of the kernels {', '.join(stale[:_KERNELS_NAMED])}{more}"
+        which = "Every kernel" if len(stale) == len(today) else named
         found.append(f"{which} is stale: its sources have changed since it was measured. Measure it again.")
     if device is not None:
         archs = {entry.arch for entry in registry.kernels}

@@ -55,6 +55,7 @@ def tune_tasks(setting: Setting, plan: Tune, problems: Sequence[Values]) -> list
 
 class TuneTask(Task):
     _search: Search
+    _first_hints: Sequence[Values]
 
     def __init__(self, setting: Setting, problem: Values, plan: Tune, experience: Experience) -> None:
         super().__init__(setting, problem)
@@ -99,7 +100,9 @@ class TuneTask(Task):
     def open(self, bench: Bench) -> None:
         self._past = self._experience.recall(bench, self._brief_job(()), self._search_id)
         carried = self._past.carried[: self._budget]
-        hints = list(dict.fromkeys([*carried, *self._hints()]))
+        # Later this problem has a podium of its own, which would come first.
+        self._first_hints = self._hints()
+        hints = list(dict.fromkeys([*carried, *self._first_hints]))
         task = SearchTask(self._candidates.space, self._resolve, hints, self._budget, self._plan.seed)
         self._search = self._strategy.start(task)
         self._record([self._reused(config) for config in carried])
@@ -273,7 +276,7 @@ class TuneTask(Task):
 
     def _close_hints(self, limit_us: float) -> list[Values]:
         """Among dozens of near-equal configs, screening's best are the luckiest. These have a record to go by."""
-        tried = (self._results[config].measurement for config in self._hints()[:2] if config in self._results)
+        tried = (self._results[config].measurement for config in self._first_hints[:2] if config in self._results)
         close = (m.config for m in tried if screening_time(m) <= limit_us and not m.final)
         return [config for config in close if not self._experience.is_wrong(self._signature, config)]
 
