@@ -1,5 +1,6 @@
 """The table of results."""
 
+from collections.abc import Sequence
 from functools import partial
 
 import numpy as np
@@ -12,7 +13,7 @@ from tiletune.gui.panels.base import LIVE_MS, Panel
 from tiletune.gui.panels.results_table import ResultsTable
 from tiletune.gui.state import listing, registries
 from tiletune.gui.state.listing import Listing
-from tiletune.gui.state.results import Results
+from tiletune.gui.state.results import Results, Rows
 from tiletune.gui.state.session import Session
 from tiletune.gui.widgets.controls import Choice, button, column, holding, label, offer, row
 from tiletune.gui.widgets.frames import OrHint
@@ -37,6 +38,8 @@ class ResultsPanel(Panel):
         self.setLayout(column(self.body, margin=5))
         self._following = False
         self._growing: Results | None = None
+        # The session's selection, and the same as an array: it may hold every row.
+        self._chosen: tuple[Sequence[int], Rows] = (), np.zeros(0, np.intp)
 
         self.table.horizontalHeader().sortIndicatorChanged.connect(self._sort)
         self.table.set_context_menu(self._fill_context)
@@ -88,7 +91,9 @@ class ResultsPanel(Panel):
         """Selects the session's rows wherever they now are, and returns those places."""
         chosen = np.zeros(len(self.model.results), bool)
         if self.model.results is self.session.results:
-            chosen[list(self.session.selection)] = True
+            if self._chosen[0] is not self.session.selection:
+                self._chosen = self.session.selection, np.array(self.session.selection, np.intp)
+            chosen[self._chosen[1]] = True
         listed = chosen[self.model.order]
         edges = np.flatnonzero(np.diff(listed, prepend=False, append=False)).tolist()
         wanted, last = QItemSelection(), len(self.model.columns) - 1

@@ -1,5 +1,7 @@
 """The results as a Qt table."""
 
+from collections.abc import Iterator, Sequence
+
 import numpy as np
 from PySide6.QtCore import QRect, Qt
 from PySide6.QtGui import QColor, QPainter, QPaintEvent
@@ -10,14 +12,17 @@ from tiletune.gui.state.listing import Column
 from tiletune.gui.state.results import Results, Rows
 from tiletune.gui.state.wording import NOTHING
 from tiletune.gui.theme import colours
-from tiletune.gui.widgets.tables import LEFT, ROOT, Cell, CellModel, Heading, Table
+from tiletune.gui.widgets.tables import LEFT, RIGHT, ROOT, Cell, CellModel, Heading, Table
 
 _TONES = {"ok": "good", "unsupported": "muted", "invalid": "warning"}
 _LEADING = ("problem", "series", "status", "time", "tflops", "gbps")
 _KERNEL_WIDTHS = 90, 170
-_REASON_WIDTH = 280
+_LEAST_REASON, _REASON_WIDTH = 150, 280
+_PADDING = 6
 _WIDEST = 200
 _MOST_CACHED = 5000
+# A column that is in sight: its number, its left edge and its width.
+Span = tuple[int, int, int]
 
 
 class ResultsModel(CellModel):
@@ -104,26 +109,44 @@ class ResultsTable(Table):
         if "message" in keys:
             left = room - sum(widths[:-1]) + widths[kernel] - least
             cramped = left < _REASON_WIDTH and "time" in keys and not self.cells.doubts
-            widths[-1] = min(max(widths[-1], _REASON_WIDTH), max(left, _REASON_WIDTH))
+            widths[-1] = min(max(widths[-1], _REASON_WIDTH), max(left, _LEAST_REASON))
         for column in range(len(keys)):
             self.setColumnHidden(column, cramped and keys[column] == "message")
         return self.stretched(widths, kernel, least)
 
     def paintEvent(self, event: QPaintEvent) -> None:
-        super().paintEvent(event)
-        model, keys, width = self.cells, self.cells.keys, self.viewport().width()
-        if not (model.count and "message" in keys and "time" in keys):
+        """Qt's own painting asks the model seven times for each cell, which takes longer than a frame."""
+        if not self.cells.count:
             return
-        if not self.isColumnHidden(len(keys) - 1) and self.columnViewportPosition(len(keys) - 1) <= width - 150:
-            return
-        first, top = keys.index("time"), max(self.rowAt(0), 0)
-        left, elide = self.columnViewportPosition(first) + 6, Qt.TextElideMode.ElideRight
+        scheme, width, height = colours(), self.viewport().width(), self.rowHeight(0)
+        spans = [
+            (column, left, self.columnWidth(column))
+            for column in range(len(self.cells.keys))
+            if not self.isColumnHidden(column) and (left := self.columnViewportPosition(column)) < width
+        ]
+        first = max(self.rowAt(0), 0)
         with QPainter(self.viewport()) as painter:
-            painter.setPen(QColor(colours().muted))
-            for row in range(top, min(top + self.height() // self.rowHeight(top) + 1, model.count)):
-                if (m := model.results.rows[model.order[row]]).status != "ok":
-                    filled = (at for at in range(first, len(keys) - 1) if model.index(row, at).data())
-                    right = min([width, *map(self.columnViewportPosition, filled)])
-                    area = QRect(left, self.rowViewportPosition(row), right - left - 4, self.rowHeight(row))
-                    reason = " ".join(m.message.split())
-                    painter.drawText(area, LEFT, self.fontMetrics().elidedText(reason, elide, area.width()))
+            for row in range(first, min(first + self.viewport().height() // height + 2, self.cells.count)):
+                line = QRect(0, self.rowViewportPosition(row), width, height)
+                selected = self.selectionModel().isSelected(self.cells.index(row, 0))
+                painter.fillRect(line, QColor(scheme.selected if selected else (scheme.panel, scheme.raised)[row % 2]))
+                for left, room, side, cell in self._pieces(row, spans):
+                    text = self.fontMetrics().elidedText(cell.text, Qt.TextElideMode.ElideRight, room - 2 * _PADDING)
+                    painter.setPen(QColor(getattr(scheme, cell.tone or "text")))
+                    painter.drawText(QRect(left + _PADDING, line.top(), room - 2 * _PADDING, height), side, text)
+
+    def _pieces(self, row: int, spans: Sequence[Span]) -> Iterator[tuple[int, int, Qt.AlignmentFlag, Cell]]:
+        """Each text of a row, with its left edge, its width and its alignment."""
+        model, width = self.cells, self.viewport().width()
+        figures = model.keys.index("time") if "time" in model.keys else len(model.keys)
+        end = width
+        for column, left, room in spans:
+            found = model.cell(row, column)
+            if (cell := Cell(found) if isinstance(found, str) else found).text:
+                end = min(end, left) if column >= figures else end
+                yield left, room, RIGHT if model.headings[column].numeric else LEFT, cell
+        m = model.results.rows[model.order[row]]
+        in_sight = any(model.keys[column] == "message" and left <= width - _LEAST_REASON for column, left, _ in spans)
+        if m.status != "ok" and figures < len(model.keys) and not in_sight:
+            left = self.columnViewportPosition(figures)
+            yield left, end - left, LEFT, Cell(" ".join(m.message.split()), "muted")

@@ -18,7 +18,7 @@ _MOST_SERIES = 12
 # Points are thinned to one for each cell of this grid: more could not be told apart.
 _GRID = 90
 _MOST_LABELS = 16
-_MOST_POINTS = 1500
+_MOST_POINTS = 1000
 _LONGEST_PAUSE_S = 600
 
 

@@ -137,7 +137,7 @@ class Results:
             self._columns["first_seen"][row] = m.measured_at
         self.rows[row] = m
         kernel = self._kernels((origin, m.device.arch, m.signature, config))
-        message = self.messages(" ".join(filter(None, [m.message, *m.warnings])))
+        message = self.messages(" ".join(" ".join([m.message, *m.warnings]).split()))
         ids = problem, config, series, kernel, cell, message, STATUSES.index(m.status), m.final
         for name, value in zip(_COLUMNS, (*ids, *_figures(m)), strict=False):
             self._columns[name][row] = math.nan if value is None else value
