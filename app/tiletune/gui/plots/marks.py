@@ -1,0 +1,168 @@
+"""A chart's lines, points, bars and labels, as one item: making one for each trace takes longer than a frame."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import pyqtgraph as pg
+from pyqtgraph.graphicsItems.ScatterPlotItem import Symbols
+from PySide6.QtCore import QLineF, QPointF, QRectF, Qt
+from PySide6.QtGui import QColor, QPainter, QPen, QTransform
+from PySide6.QtWidgets import QApplication
+
+from tiletune.gui.state.charts import Axis, Box, Chart, Floats, Trace
+from tiletune.gui.theme import colours, translucent
+
+# Seven, against eight colours, so that no two of the first 56 series look alike.
+_SYMBOLS = ("o", "s", "t1", "t", "p", "star", "h")
+# Among more points than this, symbols, wide lines and error bars show no more, and are slow.
+MOST_DETAILED = 200
+_MOST_UNCROWDED = 6
+_LIMIT_SAMPLES = 2000
+_CLEARANCE = 9
+_CENTRE = Qt.AlignmentFlag.AlignCenter
+
+
+def placed(values: Any, axis: Axis) -> Floats:
+    return np.asarray(np.log10(np.maximum(values, 1e-12)) if axis.log else values, float)
+
+
+def look(trace: Trace) -> tuple[QPen | None, str, str]:
+    """The pen of its line, its symbol, and its colour."""
+    scheme = colours()
+    if trace.kind == "cloud":
+        return None, "o", scheme.faint
+    if trace.kind == "vendor":
+        return QPen(QColor(scheme.text), 1.2, Qt.PenStyle.DashLine), "d", scheme.text
+    if trace.kind == "limit":
+        return QPen(QColor(scheme.muted), 1.5), "", scheme.muted
+    colour, symbol = scheme.series[trace.shade % len(scheme.series)], _SYMBOLS[trace.shade % len(_SYMBOLS)]
+    width = 1.8 if len(trace.x) <= MOST_DETAILED else 1
+    return None if trace.kind == "dots" else QPen(QColor(colour), width), symbol, colour
+
+
+def level_pen() -> QPen:
+    return QPen(QColor(colours().muted), 1, Qt.PenStyle.DotLine)
+
+
+def _points(x: Floats, y: Floats) -> list[QPointF]:
+    return list(map(QPointF, x.tolist(), y.tolist()))
+
+
+class Marks(pg.GraphicsObject):  # type: ignore[misc]
+    """It paints in pixels. `ringed` are places on the axes."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.chart = Chart()
+        self.ringed: Sequence[tuple[float, float]] = ()
+        self._to_pixels = QTransform()
+
+    def boundingRect(self) -> QRectF:
+        return self.viewRect() or QRectF()
+
+    def viewTransformChanged(self) -> None:
+        super().viewTransformChanged()
+        self.prepareGeometryChange()
+
+    def paint(self, painter: QPainter, *_: Any) -> None:
+        self._to_pixels = painter.transform()
+        frame = self._to_pixels.mapRect(self.boundingRect())
+        painter.resetTransform()
+        painter.setFont(QApplication.font())
+        painter.setRenderHint(QPainter.RenderHint.Antialiasing)
+        painter.setPen(level_pen())
+        for y in self._up(list(self.chart.levels.values())).round().tolist():
+            painter.drawLine(QLineF(frame.left(), y + 0.5, frame.right(), y + 0.5))
+        for box in self.chart.boxes:
+            self._box(painter, box)
+        for trace in self.chart.traces:
+            self._trace(painter, trace)
+        for trace in self.chart.traces:
+            if trace.labels:
+                self._labels(painter, trace, frame)
+        painter.setPen(QPen(QColor(colours().text), 1.5))
+        painter.setBrush(Qt.BrushStyle.NoBrush)
+        for place in self.ringed:
+            painter.drawEllipse(self._to_pixels.map(QPointF(*place)), 8.5, 8.5)
+
+    def _across(self, values: Any) -> Floats:
+        return placed(values, self.chart.x) * self._to_pixels.m11() + self._to_pixels.dx()
+
+    def _up(self, values: Any) -> Floats:
+        return placed(values, self.chart.y) * self._to_pixels.m22() + self._to_pixels.dy()
+
+    def _box(self, painter: QPainter, box: Box) -> None:
+        scheme, bar = colours(), not self.chart.x.names
+        area = self._to_pixels.mapRect(QRectF(QPointF(box.left, box.bottom), QPointF(box.right, box.top)))
+        strength = int(25 + (230 if bar else 130) * abs(box.gain))
+        painter.fillRect(area, translucent(scheme.series[0 if box.gain >= 0 else 1], strength))
+        if bar:
+            width = painter.fontMetrics().horizontalAdvance(box.text) + 10
+            area = QRectF(area.right() if box.gain >= 0 else area.left() - width, area.top(), width, area.height())
+        painter.setPen(QColor(scheme.text))
+        painter.drawText(area, _CENTRE | Qt.TextFlag.TextDontClip, box.text)
+
+    def _trace(self, painter: QPainter, trace: Trace) -> None:
+        pen, symbol, colour = look(trace)
+        x, y = self._across(trace.x), self._up(trace.y)
+        points = _points(x, y)
+        if pen:
+            painter.setPen(pen)
+            if trace.kind == "steps":
+                end = self._across(self.chart.x.span[-1:])
+                painter.drawPolyline(_points(np.append(np.repeat(x, 2)[1:], end), np.repeat(y, 2)))
+            else:
+                painter.drawPolyline(points)
+        if symbol and (trace.kind == "cloud" or len(points) > MOST_DETAILED):
+            shade = translucent(colour, 160 if trace.kind == "cloud" else 255)
+            painter.setPen(QPen(shade, 6, c=Qt.PenCapStyle.RoundCap))
+            painter.drawPoints(points)
+        elif symbol:
+            if trace.spread is not None and trace.spread.any():
+                below, above = (self._up(trace.y + side * trace.spread / 2).tolist() for side in (-1, 1))
+                painter.setPen(QPen(QColor(colour), 1.5))
+                painter.drawLines(list(map(QLineF, x.tolist(), below, x.tolist(), above)))
+            self._symbols(painter, points, symbol, QColor(colour), trace.provisional)
+
+    def _symbols(
+        self, painter: QPainter, points: Sequence[QPointF], symbol: str, colour: QColor, hollow: Sequence[bool]
+    ) -> None:
+        size, ground = 11 if len(self.chart.traces) <= _MOST_UNCROWDED else 8, QColor(colours().panel)
+        shape = QTransform.fromScale(size, size).map(Symbols[symbol])
+        outlines = QPen(ground, 0.8), QPen(colour, 2)
+        for point, empty in zip(points, hollow or [False] * len(points), strict=True):
+            painter.setPen(outlines[empty])
+            painter.setBrush(ground if empty else colour)
+            painter.drawPath(shape.translated(point))
+
+    def _obstacles(self) -> tuple[Floats, Floats]:
+        """Every point, and many places along each limit's line."""
+        across, up = [], []
+        for trace in self.chart.traces:
+            x, y = self._across(trace.x), self._up(trace.y)
+            across.append(np.linspace(x[0], x[-1], _LIMIT_SAMPLES) if trace.kind == "limit" else x)
+            up.append(np.interp(across[-1], x, y) if trace.kind == "limit" else y)
+        return np.concatenate(across), np.concatenate(up)
+
+    def _labels(self, painter: QPainter, trace: Trace, frame: QRectF) -> None:
+        """Each goes above its point or below it, wherever it hides least. None covers another."""
+        (x, y), metrics = self._obstacles(), painter.fontMetrics()
+        height = metrics.height()
+        below, above = _CLEARANCE, -_CLEARANCE - height
+        drops = (below, below + height + 4, above) if trace.kind == "dots" else (above, below)
+        taken: list[QRectF] = []
+
+        def covered(area: QRectF) -> int:
+            return int(((area.left() < x) & (x < area.right()) & (area.top() < y) & (y < area.bottom())).sum())
+
+        painter.setPen(QColor(colours().text))
+        for point, text in zip(_points(self._across(trace.x), self._up(trace.y)), trace.labels, strict=True):
+            width = metrics.horizontalAdvance(text) + 6
+            left = min(max(point.x() - width / 2, frame.left() + 1), frame.right() - width - 1)
+            areas = (QRectF(left, point.y() + drop, width, height) for drop in drops)
+            free = (area for area in areas if frame.contains(area) and not any(map(area.intersects, taken)))
+            if frame.contains(point) and (area := min(free, key=covered, default=None)):
+                taken.append(area)
+                painter.fillRect(area, translucent(colours().panel, 200))
+                painter.drawText(area, _CENTRE, text)
