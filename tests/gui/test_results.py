@@ -3,6 +3,7 @@
 import csv
 import itertools
 import json
+import math
 from xml.etree import ElementTree
 
 import pytest
@@ -12,7 +13,8 @@ from PySide6.QtWidgets import QApplication, QTabBar, QWidget
 
 from tests.gui.driver import CONTROL
 from tests.gui.synthetic import measured
-from tiletune.gui.state.charts import caption
+from tiletune.gui.plots.axes import ChartAxis
+from tiletune.gui.state.charts import Axis, caption
 from tiletune.gui.state.results import Results
 
 
@@ -247,3 +249,10 @@ def test_the_names_of_many_problems_never_overlap(ui):
         areas = [area for area, *_ in axis.generateDrawSpecs(painter)[2]]
     assert len(areas) >= 6
     assert all(left.right() < right.left() for left, right in itertools.pairwise(areas))
+
+
+def test_a_short_logarithmic_axis_has_round_ticks(qapp):
+    axis = ChartAxis("left")
+    axis.present(Axis(log=True), 200)
+    ((spacing, ticks),) = axis.tickValues(math.log10(390), math.log10(570), 200)
+    assert axis.tickStrings(ticks, 1, spacing) == ["400", "450", "500", "550"]

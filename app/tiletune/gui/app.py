@@ -32,7 +32,7 @@ def keep_responsive(window: "Window") -> None:
     Python would collect on any thread, where destroying a Qt object crashes; and a full collection over 100,000
     results takes most of a second.
     """
-    sys.setswitchinterval(0.0002)
+    sys.setswitchinterval(0.0001)
     gc.freeze()
     gc.disable()
     rounds = 0

@@ -50,7 +50,7 @@ class TileDiagram(QWidget):
     def _draw(self, painter: QPainter, tiling: Tiling, area: QRectF) -> None:
         rows, columns = tiling.block
         lines = ["block {}x{}".format(*tiling.block), "{}x{} {}".format(*tiling.waves, tiling.unit)]
-        lines.append("warp {}x{}".format(*tiling.warp_tile))
+        lines.append("{} {}x{}".format("warp" if tiling.unit == "waves" else "step", *tiling.warp_tile))
         line = self.fontMetrics().height() + _LEADING
         text_width = max(map(self.fontMetrics().horizontalAdvance, lines)) + line + 8
         scale = min(area.height() / rows, max(area.width() - text_width, 16) / columns)

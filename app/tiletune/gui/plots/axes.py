@@ -18,6 +18,13 @@ _FEWEST_LETTERS = 6
 _LETTERS_WHEN_THINNED = 10
 
 
+def _round_numbers(low: float, high: float, most: float) -> list[float]:
+    least = (high - low) / most or 1
+    unit = 10 ** math.floor(math.log10(least))
+    spacing = next(unit * multiple for multiple in (1, 2, 5, 10) if unit * multiple >= least)
+    return [n * spacing for n in range(math.ceil(low / spacing), math.floor(high / spacing) + 1)]
+
+
 class ChartAxis(pg.AxisItem):  # type: ignore[misc]
     """On a logarithmic axis, positions are the logarithms."""
 
@@ -72,14 +79,13 @@ class ChartAxis(pg.AxisItem):  # type: ignore[misc]
             decades = range(math.floor(low), math.ceil(high) + 1, max(math.ceil((high - low) / most), 1))
             ticks = (decade + math.log10(multiple) for decade in decades for multiple in multiples)
             return [(1, [tick for tick in ticks if low <= tick <= high])]
-        least = (high - low) / most or 1
-        unit = 10 ** math.floor(math.log10(least))
-        spacing = next(unit * multiple for multiple in (1, 2, 5, 10) if unit * multiple >= least)
-        return [(spacing, [n * spacing for n in range(math.ceil(low / spacing), math.floor(high / spacing) + 1)])]
+        if self.axis.log and high - low <= 0.7 and -60 < low < 60:
+            return [(1, [math.log10(tick) for tick in _round_numbers(10**low, 10**high, most)])]
+        return [(1, _round_numbers(low, high, most))]
 
     def tickStrings(self, values: Sequence[float], scale: float, spacing: float) -> list[str]:
         if self.axis.names:
             return [self._wrapped(self.axis.names[int(value)]) for value in values]
         if self.axis.log:
-            return [f"{float(f'{10 ** min(value, 300):.3g}'):g}" for value in values]
+            return [f"{float(f'{10 ** min(value, 300):.5g}'):g}" for value in values]
         return [f"{value:g}" for value in values]

@@ -8,7 +8,7 @@ from functools import partial
 from typing import TypeVar
 
 T = TypeVar("T")
-_SLICE_S = 0.02
+_SLICE_S = 0.01
 
 
 class Tasks:
