@@ -2,6 +2,7 @@
 
 import math
 import time
+from abc import abstractmethod
 from collections.abc import Callable
 
 from PySide6.QtCore import QTimer
@@ -30,8 +31,8 @@ class Panel(QWidget):
         self._timer = QTimer(self, singleShot=True)
         self._timer.timeout.connect(self.catch_up)
 
-    def refresh(self) -> None:
-        raise NotImplementedError
+    @abstractmethod
+    def refresh(self) -> None: ...
 
     def follow(self, signal: Signal[[]], delay_ms: int = 0, when: Callable[[], bool] = lambda: True) -> None:
         signal.connect(lambda: self.invalidate(delay_ms) if when() else None)

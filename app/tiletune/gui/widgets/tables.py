@@ -1,5 +1,6 @@
 """Tables in the window's style."""
 
+from abc import abstractmethod
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -48,8 +49,8 @@ class CellModel(QAbstractTableModel):
     headings: Sequence[Heading] = ()
     count = 0
 
-    def cell(self, row: int, column: int) -> Cell | str:
-        raise NotImplementedError
+    @abstractmethod
+    def cell(self, row: int, column: int) -> Cell | str: ...
 
     def rowCount(self, parent: Index = ROOT) -> int:
         return self.count
