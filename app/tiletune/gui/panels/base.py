@@ -2,7 +2,6 @@
 
 import math
 import time
-from abc import abstractmethod
 from collections.abc import Callable
 
 from PySide6.QtCore import QTimer
@@ -31,8 +30,8 @@ class Panel(QWidget):
         self._timer = QTimer(self, singleShot=True)
         self._timer.timeout.connect(self.catch_up)
 
-    @abstractmethod
-    def refresh(self) -> None: ...
+    def refresh(self) -> None:
+        """Each panel draws itself from the state here."""
 
     def follow(self, signal: Signal[[]], delay_ms: int = 0, when: Callable[[], bool] = lambda: True) -> None:
         signal.connect(lambda: self.invalidate(delay_ms) if when() else None)
