@@ -121,9 +121,10 @@ Threshold = Annotated[
 CsvFile = Annotated[
     Path | None, typer.Option("--csv", metavar="FILE", callback=writable, help="Also write every result as CSV.")
 ]
-_OUT = typer.Option("--out", metavar="FILE", callback=writable, help="The registry to write. It replaces the file.")
-OutFile = Annotated[Path, _OUT]
-OptionalOutFile = Annotated[Path | None, _OUT]
+OutFile = Annotated[
+    Path | None,
+    typer.Option("--out", metavar="FILE", callback=writable, help="The registry to write. It replaces the file."),
+]
 RegistryName = Annotated[
     str, typer.Option("--name", callback=printable, help="The registry's name. The default is the file's.")
 ]

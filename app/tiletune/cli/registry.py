@@ -70,7 +70,7 @@ def new(
     config: options.Configs = None,
     problem: options.Problems = None,
     name: options.RegistryName = "",
-    out: options.OptionalOutFile = None,
+    out: options.OutFile = None,
     as_json: JsonFlag = False,
 ) -> None:
     """Make a registry of these configs. It builds nothing, and needs no GPU.
@@ -166,7 +166,7 @@ def merge(
         ),
     ] = None,
     name: options.RegistryName = "",
-    out: options.OptionalOutFile = None,
+    out: options.OutFile = None,
     as_json: JsonFlag = False,
 ) -> None:
     """Join registries. Where no rule decides, a problem keeps its fastest route. With no --out, the JSON is printed."""
@@ -277,7 +277,7 @@ def _measured_everywhere(registry: "Registry", catalog: "Catalog", devices: list
 def shrink(
     file: File,
     kernels: Annotated[int, typer.Option(min=1, metavar="N", help="The most kernels to keep.")],
-    out: options.OptionalOutFile = None,
+    out: options.OutFile = None,
     measure: Annotated[
         bool, typer.Option("--measure", help="First time each kernel on every problem, to fill the gaps of a search.")
     ] = False,

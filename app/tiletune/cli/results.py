@@ -39,7 +39,7 @@ def stored_study(study_id: int | None) -> "tuple[Study, Outcome]":
 def history(
     study_id: Annotated[int | None, typer.Argument(metavar="[STUDY]", help="A study's number.")] = None,
     delete: Annotated[bool, typer.Option("--delete", help="Delete STUDY and its results.")] = False,
-    out: options.OptionalOutFile = None,
+    out: options.OutFile = None,
     csv: options.CsvFile = None,
     as_json: JsonFlag = False,
 ) -> None:

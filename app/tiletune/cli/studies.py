@@ -66,7 +66,7 @@ def run(
     rtol: options.Rtol = None,
     atol: options.Atol = None,
     timeout: options.Timeout = None,
-    out: options.OptionalOutFile = None,
+    out: options.OutFile = None,
     csv: options.CsvFile = None,
     as_json: JsonFlag = False,
 ) -> None:
@@ -120,7 +120,7 @@ def run(
 
 def tune(
     operator_name: options.OperatorName,
-    out: options.OptionalOutFile = None,
+    out: options.OutFile = None,
     problem: options.Problems = None,
     shapes: options.Shapes = None,
     overrides: options.Overrides = None,
@@ -181,7 +181,7 @@ def tune(
         name=name or (printable(out.stem) if out else ""),
     )
     outcome = _carry_out(study, catalog, out, csv, as_json)
-    solved = {(m.problem, m.device.name) for winner in winners(outcome.measurements) for m in [winner.measurement]}
+    solved = {(won.measurement.problem, won.measurement.device.name) for won in winners(outcome.measurements)}
     with Store() as store:
         cards = dict.fromkeys(device.name for device in store.devices(outcome.study_id))
     if unsolved := [(d.problem, card) for d in study.workload for card in cards if (d.problem, card) not in solved]:

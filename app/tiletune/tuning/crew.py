@@ -196,8 +196,10 @@ class Crew:
         working = [lane for lane in self._lanes if lane.state == "working"]
         if changed.state == "working":
             self._fill(changed)
-        # Idle lanes have nothing in their queues, so what one of them cannot find, none can.
-        all(self._fill(lane) for lane in working if not lane.under_way)
+        for lane in working:
+            # Idle lanes have nothing in their queues, so what one of them cannot find, none can.
+            if not lane.under_way and not self._fill(lane):
+                break
         if working and not any(lane.under_way for lane in self._lanes):
             self._end(None)
 
