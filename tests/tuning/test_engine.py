@@ -17,17 +17,10 @@ from tiletune.tuning import tune_task
 from tiletune.tuning.crew import Lane
 from tiletune.tuning.engine import run_on, run_study
 from tiletune.tuning.selection import winners
-from tiletune.tuning.store import Store
 
 BEST = Values(x=9, y=7)
 VALID = 12 * 12 - 12
 EXHAUSTIVE = Tune(strategy="exhaustive")
-
-
-@pytest.fixture
-def store():
-    with Store() as store:
-        yield store
 
 
 def winning(outcome):

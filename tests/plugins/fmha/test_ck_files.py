@@ -40,20 +40,6 @@ def export(*configs):
     return {"registry": "mine", "arch": "gfx942", "kernel_count": len(kernels), "kernels": kernels}
 
 
-@pytest.fixture(scope="module")
-def path(tmp_path_factory):
-    return tmp_path_factory.mktemp("ck") / "kernels.json"
-
-
-@pytest.fixture(scope="module")
-def read(path, catalog):
-    def read(value):
-        path.write_text(value if isinstance(value, str) else json.dumps(value))
-        return read_registry(path, catalog)
-
-    return read
-
-
 @pytest.mark.parametrize("value", [CODEGEN, [CODEGEN], {"configs": [CODEGEN]}, export(CODEGEN)])
 def test_each_form_gives_the_config_of_the_file(read, value):
     (entry,), notes = read(value).registry.kernels, read(value).notes

@@ -44,20 +44,6 @@ def cpp_export(**changes):
     return {"metadata": {"registry_name": "cpp"}, "kernels": [kernel]}
 
 
-@pytest.fixture(scope="module")
-def path(tmp_path_factory):
-    return tmp_path_factory.mktemp("ck") / "kernels.json"
-
-
-@pytest.fixture(scope="module")
-def read(path, catalog):
-    def read(value):
-        path.write_text(value if isinstance(value, str) else json.dumps(value))
-        return read_registry(path, catalog)
-
-    return read
-
-
 def test_the_python_export_says_what_took_defaults(read, catalog):
     value = python_export("128x128x32", "256x256x64", "16x64x32")
     registry, notes = read(value)
