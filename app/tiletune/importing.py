@@ -9,7 +9,7 @@ from tiletune.model import rules
 from tiletune.model.interchange import Imported
 from tiletune.model.operator import AnyOperator
 from tiletune.model.registry import Entry, Registry
-from tiletune.model.values import Scalar, Values
+from tiletune.model.values import Scalar, Values, first_few
 
 # Finding the nearest valid config is slow, and a long list of notes goes unread.
 _EXPLAINED = 20
@@ -87,9 +87,7 @@ class Importer:
 
 
 def _kernels(numbers: Sequence[int]) -> str:
-    listed = ", ".join(map(str, numbers[:8]))
-    more = f" and {len(numbers) - 8} more" if len(numbers) > 8 else ""
-    return f"kernel {listed}" if len(numbers) == 1 else f"kernels {listed}{more}"
+    return f"{'kernel' if len(numbers) == 1 else 'kernels'} {first_few(numbers, 8)}"
 
 
 def _abridged(notes: list[str], rest: str) -> list[str]:

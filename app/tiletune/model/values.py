@@ -21,6 +21,11 @@ def show(value: Scalar) -> str:
     return str(value).lower() if isinstance(value, bool) else str(value)
 
 
+def first_few(items: Sequence[object], most: int, separator: str = ", ") -> str:
+    """A list for a message: `most` of the items, and how many more there are."""
+    return separator.join(map(str, items[:most])) + (f" and {len(items) - most} more" if len(items) > most else "")
+
+
 def unknown(kind: str, name: object, known: Iterable[str]) -> InputError:
     """The error for a name that is not among `known`, with the likeliest intention."""
     names = list(known)

@@ -15,7 +15,7 @@ from tiletune.model.nearness import distance, suited_first
 from tiletune.model.operator import AnyOperator
 from tiletune.model.registry import Basis, Entry, Registry, Route
 from tiletune.model.tensor import Tensor
-from tiletune.model.values import Problem, Values
+from tiletune.model.values import Problem, Values, first_few
 from tiletune.plugins import Catalog
 from tiletune.tuning.ranking import ranked_time, wrong_kernels
 
@@ -118,8 +118,7 @@ class Router:
         if not entries:
             reason = f"{group or name} has no {operator_name} kernel for {typed.signature() or 'this problem'}."
             if held := [str(signature) for signature in dict.fromkeys(entry.signature for entry in members.values())]:
-                more = f"; and {len(held) - _SIGNATURES_NAMED} more" if len(held) > _SIGNATURES_NAMED else ""
-                reason += f" It has {'; '.join(held[:_SIGNATURES_NAMED])}{more}."
+                reason += f" It has {first_few(held, _SIGNATURES_NAMED, '; ')}."
         else:
             which = f"None of the {len(entries)} kernels" if len(entries) > 1 else "No kernel"
             first = "The first choice: " if len(set(refusals.values())) > 1 else ""

@@ -12,6 +12,7 @@ from tiletune.model.hardware import DeviceInfo
 from tiletune.model.kernel import Kernel
 from tiletune.model.measurement import Measurement
 from tiletune.model.registry import Registry
+from tiletune.model.values import first_few
 from tiletune.plugins import Catalog
 
 _KERNELS_NAMED = 3
@@ -75,8 +76,7 @@ def doubts(registry: Registry, catalog: Catalog, device: DeviceInfo | None = Non
     evidence = [m for m in registry.measurements if m.time_us and m.operator not in missing and m.kernel.id in routed]
     today = {kernel: _digest_today(kernel, catalog) for kernel in {m.kernel for m in evidence}}
     if stale := sorted({m.kernel.id for m in evidence if m.provenance.source_digest != today[m.kernel]}):
-        more = f" and {len(stale) - _KERNELS_NAMED} more" if len(stale) > _KERNELS_NAMED else ""
-        named = f"Each of the kernels {', '.join(stale[:_KERNELS_NAMED])}{more}"
+        named = f"Each of the kernels {first_few(stale, _KERNELS_NAMED)}"
         which = "Every kernel" if len(stale) == len(today) else named
         found.append(f"{which} is stale: its sources have changed since it was measured. Measure it again.")
     if device is not None:
