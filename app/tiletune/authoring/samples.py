@@ -6,6 +6,7 @@ from contextlib import suppress
 import numpy as np
 
 from tiletune.errors import InputError
+from tiletune.measure.references import exact_type
 from tiletune.model import rules
 from tiletune.model.hardware import Arch
 from tiletune.model.inputs import Inputs
@@ -59,8 +60,7 @@ def rounded_inputs(operator: AnyOperator, problem: Problem) -> dict[str, Array]:
     """The timed inputs, as `reference` receives them."""
     tensors, inputs = operator.tensors(problem), {}
     for name, array in operator.inputs(problem, TIMED_CASE, Inputs(0)).items():
-        dtype = DTYPES[tensors[name].dtype]
-        inputs[name] = np.asarray(array).astype(dtype.numpy).astype(np.float32 if dtype.floating else dtype.numpy)
+        inputs[name] = np.asarray(array).astype(DTYPES[tensors[name].dtype].numpy).astype(exact_type(tensors[name]))
     return inputs
 
 
