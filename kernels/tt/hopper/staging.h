@@ -54,4 +54,20 @@ template <int Columns> struct Staging {
     }
 };
 
+// A warpgroup's 64 rows, transposed: each of `Columns` columns becomes a row of 128 bytes under the same swizzle.
+template <int Columns> struct TransposedStaging {
+    static constexpr int bytes = 128 * Columns;
+    uint32_t address;
+
+    // `warp` counts within the warpgroup.
+    __device__ __forceinline__ void put(const uint32_t* pairs, uint32_t warp) const {
+        const uint32_t lane = threadIdx.x % 32, row = lane / 16 * 8 + lane % 8, vector = 2 * warp + lane / 8 % 2;
+#pragma unroll
+        for (int i = 0; i < Columns / 16; ++i)
+            asm volatile("stmatrix.sync.aligned.m8n8.x4.trans.shared.b16 [%0], {%1, %2, %3, %4};"
+                         ::"r"(address + (16 * i + row) * 128 + (vector ^ lane % 8) * 16), "r"(pairs[4 * i]),
+                         "r"(pairs[4 * i + 1]), "r"(pairs[4 * i + 2]), "r"(pairs[4 * i + 3]) : "memory");
+    }
+};
+
 }  // namespace tt::hopper

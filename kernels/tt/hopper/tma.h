@@ -45,12 +45,21 @@ __device__ __forceinline__ void load_box(uint32_t to, const TensorMap& map, Barr
 // Each thread that wrote shared memory calls this before the copy engine is told to read it.
 __device__ __forceinline__ void expose_to_copies() { asm volatile("fence.proxy.async.shared::cta;" ::: "memory"); }
 
-__device__ __forceinline__ void store_box(const TensorMap& map, uint32_t from, int x, int y, int z) {
-    asm volatile("cp.async.bulk.tensor.3d.global.shared::cta.bulk_group [%0, {%2, %3, %4}], [%1];\n"
-                 "cp.async.bulk.commit_group;" ::"l"(&map), "r"(from), "r"(x), "r"(y), "r"(z) : "memory");
+__device__ __forceinline__ void start_store(const TensorMap& map, uint32_t from, int x, int y, int z) {
+    asm volatile("cp.async.bulk.tensor.3d.global.shared::cta.bulk_group [%0, {%2, %3, %4}], [%1];"
+                 ::"l"(&map), "r"(from), "r"(x), "r"(y), "r"(z) : "memory");
 }
 
-// Returns when all but `Pending` of this thread's stores have read their source.
+// Makes one group of the stores that this thread has started since the last, even if there are none.
+__device__ __forceinline__ void commit_stores() { asm volatile("cp.async.bulk.commit_group;" ::: "memory"); }
+
+// A store that is a group of its own.
+__device__ __forceinline__ void store_box(const TensorMap& map, uint32_t from, int x, int y, int z) {
+    start_store(map, from, x, y, z);
+    commit_stores();
+}
+
+// Returns when all but `Pending` of this thread's groups of stores have read their source.
 template <int Pending> __device__ __forceinline__ void await_stores() {
     asm volatile("cp.async.bulk.wait_group.read %0;" ::"n"(Pending) : "memory");
 }
