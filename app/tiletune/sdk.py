@@ -9,8 +9,9 @@ from tiletune.model.example import Example
 from tiletune.model.families import Family, PipelinedOperator
 from tiletune.model.hardware import Arch, size_text
 from tiletune.model.inputs import Inputs, in_parallel
-from tiletune.model.launch import Call, Divisor, Launch, Source, TensorMap, Workspace, ceil_div
+from tiletune.model.launch import Call, Divisor, Launch, Source, TensorMap, Workspace, ceil_div, resident_clusters
 from tiletune.model.measurement import Work
+from tiletune.model.nearness import overlapped
 from tiletune.model.node import Node
 from tiletune.model.operator import TIMED_CASE, Binding, Expected, Operator, Preset, Violation
 from tiletune.model.registry import Entry, Registry, Rule
@@ -72,6 +73,8 @@ __all__ = [
     "in_parallel",
     "interchange",
     "measured_routes",
+    "overlapped",
+    "resident_clusters",
     "rules",
     "size_text",
 ]

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from tiletune.gui.kit import ConfigEditor, Tiling
 from tiletune.sdk import Config
 
-# One wgmma instruction computes 64 rows, across the whole width of its tile.
+# One wgmma instruction computes 64 rows, across the whole width of its tile; with swap_ab, 64 columns.
 _WGMMA_ROWS = 64
 
 
@@ -16,4 +16,6 @@ class GemmEditor(ConfigEditor):
         title = f"C += A·B, {size['tile_k']} deep a step"
         if "wave_m" in size:
             return [Tiling(title, block, (size["wave_m"], size["wave_n"]), (size["warp_m"], size["warp_n"]))]
+        if config.get("swap_ab"):
+            return [Tiling(title, block, (1, size["consumers"]), (size["tile_m"], _WGMMA_ROWS), "warpgroups")]
         return [Tiling(title, block, (size["consumers"], 1), (_WGMMA_ROWS, size["tile_n"]), "warpgroups")]

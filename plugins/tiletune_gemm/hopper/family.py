@@ -3,43 +3,73 @@
 from collections.abc import Iterator, Mapping, Sequence
 
 from tiletune.sdk import Arch, Call, Family, Grid, Launch, Scalar, Source, Space, Tensor, Violation, ceil_div
-from tiletune_gemm.hopper import rules, runner
-from tiletune_gemm.hopper.levers import MAX_STAGES, HopperLevers
-from tiletune_gemm.hopper.shortlist import (
-    MULTIPROCESSORS,
-    Tiling,
-    best_clusters,
-    best_tilings,
-    estimate,
-    straddles_lines,
-)
+from tiletune_gemm.hopper import rules, runner, shortlist
+from tiletune_gemm.hopper.levers import HopperLevers
+from tiletune_gemm.hopper.model import straddles_lines
+from tiletune_gemm.hopper.shortlist import TILES_M, TILES_N, best_clusters, best_tilings
+from tiletune_gemm.hopper.tiling import Tiling
 from tiletune_gemm.levers import HOPPER
 from tiletune_gemm.problem import GemmProblem
 
 _SHORTLIST = 7
-_TILES_M = (16, 32, 64, 128, 192, 256)
-_TILES_N = tuple(range(16, 257, 16))
+_BOTH = (False, True)
+_CROSSED = (
+    "split_k",
+    "swap_ab",
+    "cluster_m",
+    "cluster_n",
+    "store",
+    "stagger",
+    "raster",
+    "l2_fetch",
+    "stream_b",
+    "prefetch",
+)
 
 
 def _tiling_for(problem: GemmProblem, given: HopperLevers) -> Tiling:
     """The likeliest tiling that agrees with `given`."""
-    for tiling in best_tilings(problem):
-        if all(given.get(name, value) == value for name, value in tiling._asdict().items()):
-            return tiling
-    return Tiling(128, 128, 1)
+    # A swap changes what other levers may be, so it is never sprung on a config that sets any.
+    wanted = given if len(given) == 1 else HopperLevers(swap_ab=False).replace(given)
+    agreeing = (
+        tiling
+        for tiling in (() if wanted.keys() >= set(Tiling._fields) else best_tilings(problem))
+        if all(wanted.get(name, value) == value for name, value in tiling._asdict().items())
+    )
+    return HopperLevers(next(agreeing, Tiling(128, 128))._asdict()).replace(given).tiling
+
+
+def _is_brief(problem: GemmProblem, tiling: Tiling) -> bool:
+    """Whether the wait for the first stage is much of a call's time."""
+    return problem.k <= 1536 and shortlist.rounds(problem, tiling) == 1
+
+
+def _with_ring(arch: Arch, problem: GemmProblem, config: HopperLevers, given: HopperLevers) -> HopperLevers:
+    """`config` with the deepest ring that fits and is of use, and the stagger that it allows."""
+    tiling = config.tiling
+    rounds = shortlist.rounds(problem, tiling)
+    steps = rounds * ceil_div(problem.k, config.tile_k * config.split_k)
+    useful = min(steps, shortlist.most_stages(problem, tiling, config.tile_k))
+    fitting = (n for n in range(useful, 2, -1) if config.replace(stages=n).shared_bytes(0) <= arch.shared_bytes)
+    stages = given.stages if "stages" in given else next(fitting, 2)
+    # A long lead hides more of the last tile's stores, but leaves the ring empty at the start of a next one.
+    stagger = (3 if rounds == 1 else 2) if tiling.tile_m * tiling.tile_n > 128 * 128 else 0
+    return config.replace(stages=stages, stagger=min(stagger, stages - 1))
 
 
 def _variants(problem: GemmProblem, tiling: Tiling) -> Iterator[Grid]:
-    tile_m, tile_n, split_k = tiling
-    axes: dict[str, Scalar | Sequence[Scalar]] = {"pipeline": "hopper", **tiling._asdict(), "l2_fetch": (128, 256)}
-    axes["tile_k"] = 64 if tile_m + tile_n > 256 else (64, 128) if tile_m + tile_n > 128 else 128
-    if problem.m <= min(2 * tile_m, 256) and problem.k >= 1024:
-        axes["stream_b"] = (False, True)
-    if split_k > 1:
-        yield Grid.of(**axes)
-        return
-    if tiling.blocks(problem) > MULTIPROCESSORS and problem.m > 8 * tile_m:
-        axes["raster"] = (8, 16)
+    axes: dict[str, Scalar | Sequence[Scalar]] = {"pipeline": "hopper", **tiling._asdict()}
+    rows_of_tiles = ceil_div(problem.m, tiling.tile_m)
+    if 128 < tiling.tile_m + tiling.tile_n <= 256 and not shortlist.is_decoding(problem):
+        axes["tile_k"] = (64, 128)
+    if rows_of_tiles > 4 and not straddles_lines(problem):
+        axes["raster"] = (4, 8, 16) if rows_of_tiles > 11 and shortlist.rounds(problem, tiling) > 1 else (4, 8)
+    if _is_brief(problem, tiling) and not straddles_lines(problem):
+        axes["prefetch"] = _BOTH
+    elif rows_of_tiles <= 5 and not straddles_lines(problem):
+        axes["l2_fetch"] = (128, 256)
+    if shortlist.reads_b_once(problem, tiling):
+        axes["stream_b"] = _BOTH
     for cluster_m, cluster_n in best_clusters(problem, tiling):
         yield Grid.of(**axes, cluster_m=cluster_m, cluster_n=cluster_n)
 
@@ -52,31 +82,30 @@ class HopperFamily(Family[GemmProblem, HopperLevers]):
         return HOPPER if "wgmma" in arch.features else ()
 
     def defaults(self, arch: Arch, problem: GemmProblem, given: HopperLevers) -> Mapping[str, Scalar]:
-        config = HopperLevers(_tiling_for(problem, given)._asdict()).replace(given)
-        tile_m, tile_n = config.tile_m, config.tile_n
-        many_rounds = Tiling(tile_m, tile_n, 1).blocks(problem) > MULTIPROCESSORS
-        cluster_m, cluster_n = 2 if many_rounds and ceil_div(problem.m, tile_m) % 2 == 0 else 1, 1
-        if straddles_lines(problem):
-            cluster_m, cluster_n = best_clusters(problem, Tiling(tile_m, tile_n, 1))[0]
+        tiling = _tiling_for(problem, given)
+        many_rounds, streams = shortlist.rounds(problem, tiling) > 1, shortlist.reads_b_once(problem, tiling)
+        cluster_m, cluster_n = best_clusters(problem, tiling)[0]
         config = HopperLevers(
-            tile_k=64 if tile_m + tile_n > 128 else 128,
-            consumers=1 if tile_m <= 64 else 3 if tile_m == 192 else 2,
-            stages=2,
+            tiling._asdict(),
+            tile_k=shortlist.usual_tile_k(problem, tiling),
+            consumers=1 if tiling.rows <= 64 else 3 if tiling.rows == 192 else 2,
             cluster_m=cluster_m,
             cluster_n=cluster_n,
-            store="vector" if problem.n % 8 else "deferred" if many_rounds else "tma",
-            stream_b=problem.m <= min(2 * tile_m, 256) and problem.k >= 1024,
-        ).replace(config)
-        config = HopperLevers(l2_fetch=256 if config.tile_k > 64 else 128, raster=8).replace(config)
-        if config.store == "deferred" and "store" not in given and config.accumulators > config.accumulator_limit:
+            store="vector" if problem.n % 8 and not tiling.swap_ab else "deferred",
+            raster=4 if problem.m > 5 * tiling.tile_m and not many_rounds else 8,
+            l2_fetch=256 if streams else 128,
+            stream_b=streams,
+            prefetch=_is_brief(problem, tiling),
+        ).replace(given)
+        # A deferred store costs a large tile nothing in one round, and lets its kernel serve larger problems too.
+        small = tiling.tile_m * tiling.tile_n < 128 * 128 and not many_rounds
+        unsuited = small or config.accumulators > config.accumulator_limit
+        if config.store == "deferred" and "store" not in given and unsuited:
             config = config.replace(store="tma")
-        rounds = ceil_div(Tiling(tile_m, tile_n, 1).blocks(problem), MULTIPROCESSORS)
-        useful = min(MAX_STAGES, rounds * ceil_div(problem.k, config.tile_k * config.split_k))
-        deepest = (n for n in range(useful, 2, -1) if config.replace(stages=n).shared_bytes(0) <= arch.shared_bytes)
-        return config.replace(stages=next(deepest, 2))
+        return _with_ring(arch, problem, config, given)
 
     def choices(self, arch: Arch, signature: GemmProblem, config: HopperLevers) -> Mapping[str, Sequence[Scalar]]:
-        return {"tile_m": _TILES_M, "tile_n": _TILES_N, "tile_k": (64, 128, 256)}
+        return {"tile_m": TILES_M, "tile_n": TILES_N, "tile_k": (64, 128, 256)}
 
     def violations(self, arch: Arch, signature: GemmProblem, config: HopperLevers) -> Sequence[Violation]:
         return rules.violations(arch, signature, config)
@@ -87,21 +116,18 @@ class HopperFamily(Family[GemmProblem, HopperLevers]):
         return rules.unsupported(problem, config, tensors)
 
     def estimate(self, arch: Arch, problem: GemmProblem, config: HopperLevers) -> float:
-        return estimate(problem, config)
+        return shortlist.estimate(problem, config)
 
     def spaces(self, arch: Arch, problem: GemmProblem) -> Mapping[str, Space]:
-        shortlist = [grid for tiling in best_tilings(problem)[:_SHORTLIST] for grid in _variants(problem, tiling)]
+        likeliest = [grid for tiling in best_tilings(problem)[:_SHORTLIST] for grid in _variants(problem, tiling)]
         everything = Grid.of(
             pipeline="hopper",
-            tile_m=_TILES_M,
-            tile_n=_TILES_N,
+            tile_m=TILES_M,
+            tile_n=TILES_N,
             tile_k=(64, 128, 256),
-            **{
-                name: HopperLevers.fields[name].values
-                for name in ("split_k", "cluster_m", "cluster_n", "store", "raster", "l2_fetch", "stream_b")
-            },
+            **{name: HopperLevers.fields[name].values for name in _CROSSED},
         )
-        return {"default": Space.of(*shortlist), "hopper": Space.of(everything)}
+        return {"default": Space.of(*likeliest), "hopper": Space.of(everything)}
 
     def source(self, arch: Arch, signature: GemmProblem, config: HopperLevers) -> Source:
         return runner.source(arch, signature, config)

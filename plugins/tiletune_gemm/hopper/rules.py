@@ -3,53 +3,74 @@
 from collections.abc import Iterator, Mapping
 
 from tiletune.sdk import Arch, Tensor, TensorMap, Violation, ceil_div, size_text
-from tiletune_gemm.hopper.levers import PANEL, HopperLevers
-from tiletune_gemm.hopper.runner import as_loaded
+from tiletune_gemm.hopper.levers import MAX_CLUSTER, PANEL, HopperLevers
+from tiletune_gemm.hopper.runner import along_k, as_loaded
+from tiletune_gemm.hopper.tiling import WIDTH_UNIT
 from tiletune_gemm.problem import GemmProblem
 
-MAX_CLUSTER = 8
 
-
-def _shape_violations(signature: GemmProblem, c: HopperLevers) -> Iterator[Violation]:
-    if signature.dtype == "fp32":
-        yield Violation("hopper takes fp16 and bf16: wgmma has no true fp32.", ["pipeline"])
-    if c.tile_m % (64 * c.consumers) and not (c.tile_m in (16, 32) and c.consumers == 1):
-        message = (
-            f"tile_m={c.tile_m} is not 64 rows or a multiple for each of {c.consumers} consumers, nor 16 or 32 for one."
-        )
-        yield Violation(message, ["consumers", "tile_m"])
-    if c.tile_n % 16 or c.tile_n > 256:
-        yield Violation(f"tile_n={c.tile_n} must be a multiple of 16, up to 256.", ["tile_n"])
-    elif c.consumers == 3 and c.tile_n > 192:
-        message = f"A product of {c.tile_n} columns does not fit the 128 registers that a thread has with 3 consumers."
-        yield Violation(message, ["tile_n", "consumers"])
+def _product_violations(c: HopperLevers) -> Iterator[Violation]:
+    tiling = c.tiling
+    rows, columns = tiling.ordered("tile_m", "tile_n")
+    short = () if tiling.swap_ab else (16, 32)
+    if tiling.rows % (64 * c.consumers) and not (tiling.rows in short and c.consumers == 1):
+        message = f"{rows}={tiling.rows} is not 64 or a multiple for each of {c.consumers} consumers"
+        message += ", nor 16 or 32 for one." if short else ", as swap_ab needs."
+        yield Violation(message, ["consumers", rows])
+    if tiling.rows > 256:
+        yield Violation(f"{rows}={tiling.rows} is over 256, the most rows that one copy moves.", [rows])
+    if tiling.columns % 16 or tiling.columns > 256:
+        yield Violation(f"{columns}={tiling.columns} must be a multiple of 16, up to 256.", [columns])
+    elif c.consumers == 3 and tiling.columns > 192:
+        message = f"A product {tiling.columns} wide does not fit the 128 registers that a thread has with 3 consumers."
+        yield Violation(message, [columns, "consumers"])
     if c.tile_k % PANEL:
         yield Violation(f"tile_k={c.tile_k} must be a multiple of {PANEL}, the width of a swizzled panel.", ["tile_k"])
-    if c.split_k > MAX_CLUSTER or c.tile_n % (8 * c.split_k):
+    if c.split_k > MAX_CLUSTER or (c.split_k > 1 and c.tile_n % (8 * c.split_k)):
         message = f"split_k={c.split_k} must be at most {MAX_CLUSTER}, and share out tile_n={c.tile_n} in groups of 8."
         yield Violation(message, ["split_k", "tile_n"])
+    if c.get("stagger", 0) not in range(c.stages):
+        message = f"stagger={c.stagger} must be under stages={c.stages}, since the ring holds the steps in between."
+        yield Violation(message, ["stagger", "stages"])
+
+
+def _load_violations(signature: GemmProblem, c: HopperLevers) -> Iterator[Violation]:
     cluster_m, cluster_n = c.multicast
-    operands = (
-        ("A", "tile_m", c.tile_m, "cluster_n", cluster_n, "r"),
-        ("B", "tile_n", c.tile_n, "cluster_m", cluster_m, "c"),
-    )
-    for major, (operand, tile, rows, cluster, sharers, along_k) in zip(signature.layout, operands, strict=False):
-        if major != along_k and rows % PANEL:
+    operands = ("A", "tile_m", c.tile_m, "cluster_n", cluster_n), ("B", "tile_n", c.tile_n, "cluster_m", cluster_m)
+    for contiguous, (operand, tile, rows, cluster, sharers) in zip(along_k(signature), operands, strict=True):
+        if not contiguous and rows % PANEL:
             yield Violation(
                 f"{tile}={rows} must be a multiple of {PANEL} where {operand} is not contiguous along K.", [tile]
             )
-        elif (rows if major == along_k else PANEL) % (8 * sharers):
+        elif (rows if contiguous else PANEL) % (8 * sharers):
             yield Violation(
                 f"{cluster}={sharers} cannot share out the loads of {operand} in groups of 8 rows.", [cluster, tile]
             )
     if c.l2_fetch not in HopperLevers.l2_fetch.values:
         yield Violation(f"l2_fetch must be 128 or 256, not {c.l2_fetch}.", ["l2_fetch"])
-    if c.tile_m > 256:
-        yield Violation(f"tile_m={c.tile_m} is over 256, the most rows that one copy moves.", ["tile_m"])
     if cluster_m * cluster_n > MAX_CLUSTER:
         yield Violation(
             f"A cluster has at most {MAX_CLUSTER} blocks, not {cluster_m}x{cluster_n}.", ["cluster_m", "cluster_n"]
         )
+
+
+def _swap_violations(signature: GemmProblem, c: HopperLevers) -> Iterator[Violation]:
+    if signature.layout[0] != "r":
+        yield Violation(f"swap_ab needs a row-major A, which layout={signature.layout} does not have.", ["swap_ab"])
+    if c.store == "vector":
+        yield Violation("With swap_ab only the copy engine writes C, so store cannot be vector.", ["store", "swap_ab"])
+    if WIDTH_UNIT % c.cluster_n:
+        message = f"With swap_ab a tile has any multiple of 8 rows, which cluster_n={c.cluster_n} cannot share out."
+        yield Violation(message, ["cluster_n"])
+
+
+def _shape_violations(signature: GemmProblem, c: HopperLevers) -> Iterator[Violation]:
+    if signature.dtype == "fp32":
+        yield Violation("hopper takes fp16 and bf16: wgmma has no true fp32.", ["pipeline"])
+    if c.tiling.swap_ab:
+        yield from _swap_violations(signature, c)
+    yield from _product_violations(c)
+    yield from _load_violations(signature, c)
 
 
 def violations(arch: Arch, signature: GemmProblem, c: HopperLevers) -> list[Violation]:
@@ -74,7 +95,8 @@ def unsupported(problem: GemmProblem, c: HopperLevers, tensors: Mapping[str, Ten
     if problem.n > 1 and tensors["c"].strides[2] != 1:
         return "hopper needs the rows of C to be contiguous."
     if c.uses_copy_engine_for_c and not (TensorMap.takes(tensors["c"]) and problem.n % 8 == 0):
-        return f"store={c.store} needs each row of C to start and end on 16 bytes; store=vector does not."
+        instead = "store=vector, without swap_ab," if c.tiling.swap_ab else "store=vector"
+        return f"store={c.store} needs each row of C to start and end on 16 bytes; {instead} does not."
     if (steps := ceil_div(problem.k, c.tile_k)) < c.split_k:
         return f"k={problem.k} is {steps} steps of {c.tile_k}, too few for split_k={c.split_k}."
     tiles = problem.batch * ceil_div(problem.m, c.tile_m) * ceil_div(problem.n, c.tile_n)

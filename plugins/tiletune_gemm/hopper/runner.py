@@ -5,35 +5,55 @@ from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
 
-from tiletune.sdk import Arch, Call, Divisor, Launch, Source, Tensor, TensorMap, ceil_div
+from tiletune.sdk import Arch, Call, Divisor, Launch, Scalar, Source, Tensor, TensorMap, ceil_div
 from tiletune_gemm.hopper.levers import PANEL, HopperLevers
+from tiletune_gemm.hopper.tiling import WIDTH_UNIT
 from tiletune_gemm.problem import GemmProblem
 
 _SOURCE = Path(__file__).parents[1] / "hip" / "hopper" / "gemm.hip"
 
 
+class Operand(ctypes.Structure):
+    _fields_ = [
+        ("data", ctypes.c_void_p),
+        *((name, ctypes.c_int64) for name in ("batch_stride", "stride")),
+        *((name, ctypes.c_int) for name in ("batch_step", "box_rows")),
+    ]
+
+
 class Arguments(ctypes.Structure):
     _fields_ = [
+        *((name, Operand) for name in "ab"),
         ("c", ctypes.c_void_p),
         *((name, ctypes.c_int64) for name in ("c_batch_stride", "c_row_stride")),
-        *((name, ctypes.c_int) for name in ("m", "n", "k_steps", "last_row", "last_column", "a_stage_bytes")),
-        *((name, ctypes.c_int) for name in ("a_batch_step", "b_batch_step", "c_aligned")),
+        *((name, ctypes.c_int) for name in ("m", "n", "k", "k_steps", "last_row", "last_column", "stage_bytes")),
+        *((name, ctypes.c_int) for name in ("narrow_width", "narrow_tiles", "c_aligned")),
         *((name, ctypes.c_int) for name in ("patches", "patches_n", "whole_strips")),
         *((name, Divisor) for name in ("matrix_patches", "strip_patches", "strip_rows", "last_strip_rows")),
     ]
 
 
+def along_k(signature: GemmProblem) -> tuple[bool, bool]:
+    """Whether A and B are contiguous along K."""
+    return signature.layout[0] == "r", signature.layout[1] == "c"
+
+
 def source(arch: Arch, signature: GemmProblem, c: HopperLevers) -> Source:
-    cluster_m, cluster_n = c.multicast
-    constants = {
-        name.upper(): c[name] for name in ("tile_m", "tile_n", "tile_k", "consumers", "stages", "split_k", "stream_b")
+    tiling = c.tiling
+    pairs: dict[tuple[str, str], tuple[Scalar, Scalar]] = {
+        ("TILE_M", "TILE_N"): (c.tile_m, c.tile_n),
+        ("CLUSTER_M", "CLUSTER_N"): c.multicast,
+        ("A_K_CONTIGUOUS", "B_K_CONTIGUOUS"): along_k(signature),
+        ("STREAM_A", "STREAM_B"): (False, c.stream_b),
     }
+    constants = {name.upper(): c[name] for name in ("tile_k", "consumers", "stages", "split_k", "prefetch")}
+    for names, values in pairs.items():
+        constants.update(zip(names, tiling.ordered(*values), strict=True))
     constants |= {
         "DTYPE": signature.dtype,
-        "A_K_CONTIGUOUS": signature.layout[0] == "r",
-        "B_K_CONTIGUOUS": signature.layout[1] == "c",
-        "CLUSTER_M": cluster_m,
-        "CLUSTER_N": cluster_n,
+        "SWAP": tiling.swap_ab,
+        "LEAST_WIDTH": tiling.least_width,
+        "STAGGER": c.get("stagger", 0),
         "STORE": c.get("store", "vector"),
         "STORE_BUFFERS": c.store_buffers(arch.shared_bytes),
         "SHARED_BYTES": c.shared_bytes(arch.shared_bytes),
@@ -50,53 +70,51 @@ def as_loaded(problem: GemmProblem, tensors: Mapping[str, Tensor]) -> list[Tenso
     return loaded
 
 
-def _resident_clusters(call: Call, cluster: int) -> int:
-    # A cluster lies inside one group of 16 or 18 multiprocessors, so those of over two blocks leave some unused.
-    return call.compute_units // cluster if cluster <= 2 else max(1, call.compute_units * 10 // 11 // cluster)
-
-
 def _last_start(size: int, tile: int) -> int:
     """Where a tile starts that ends at the edge, or just past it so as to start on 16 bytes."""
     return ceil_div(max(size - tile, 0), 8) * 8
 
 
-def launch(problem: GemmProblem, c: HopperLevers, call: Call) -> Launch:
-    cluster_m, cluster_n = c.multicast
-    cluster = cluster_m * cluster_n * c.split_k
-    a, b = as_loaded(problem, call.tensors)
-    out = call.tensors["c"]
-    a_rows = (c.tile_m if problem.layout[0] == "r" else PANEL) // cluster_n
-    a_stage_rows = c.tile_m
-    if problem.layout[0] == "r" and cluster_n == 1:
-        a_rows = a_stage_rows = min(c.tile_m, problem.m)
-    b_rows = (c.tile_n if problem.layout[1] == "c" else PANEL) // cluster_m
-    a_map, b_map = (
-        TensorMap(t, (1, rows, PANEL), l2_promotion_bytes=c.l2_fetch) for t, rows in ((a, a_rows), (b, b_rows))
-    )
-    c_map = TensorMap(out, (1, 16, c.piece_columns), 2 * c.piece_columns) if c.uses_copy_engine_for_c else a_map
+def _output_map(c: HopperLevers, out: Tensor) -> TensorMap:
+    if c.tiling.swap_ab:
+        return TensorMap(out, (1, WIDTH_UNIT, PANEL))
+    return TensorMap(out, (1, 16, c.piece_columns), 2 * c.piece_columns)
 
-    patches_m, patches_n = ceil_div(problem.m, c.tile_m * cluster_m), ceil_div(problem.n, c.tile_n * cluster_n)
-    patches = problem.batch * patches_m * patches_n
-    strip_rows = min(ceil_div(c.raster, cluster_m), patches_m)
+
+def launch(problem: GemmProblem, c: HopperLevers, call: Call) -> Launch:
+    """From here on, m and A are the products' rows and n and B their columns, as in the kernel."""
+    tiling, out = c.tiling, call.tensors["c"]
+    cover = tiling.cover(problem, c.multicast, call.compute_units)
+    (m, n), (cluster_m, cluster_n) = tiling.ordered(problem.m, problem.n), tiling.ordered(*c.multicast)
+    a_along_k, b_along_k = tiling.ordered(*along_k(problem))
+    a_rows = min(tiling.rows, m) if a_along_k and cluster_n == 1 else tiling.rows
+    box_rows = (a_rows if a_along_k else PANEL) // cluster_n, (cover.width if b_along_k else PANEL) // cluster_m
+    operands = list(zip(tiling.ordered(*as_loaded(problem, call.tensors)), box_rows, strict=True))
+    maps = [TensorMap(tensor, (1, rows, PANEL), l2_promotion_bytes=c.l2_fetch) for tensor, rows in operands]
+    maps.append(_output_map(c, out) if c.uses_copy_engine_for_c else maps[0])
+
+    down, across, strip_rows = cover.patches_m, cover.patches_n, cover.strip_rows(ceil_div(c.raster, c.multicast[0]))
     arguments = Arguments(
+        *(Operand(tensor.address, *tensor.strides[:2], tensor.shape[0] > 1, rows) for tensor, rows in operands),
         out.address,
         *out.strides[:2],
-        problem.m,
-        problem.n,
+        m,
+        n,
+        problem.k,
         ceil_div(problem.k, c.tile_k),
-        _last_start(problem.m, c.tile_m),
-        _last_start(problem.n, c.tile_n),
-        a_stage_rows * c.tile_k * 2,
-        a.shape[0] > 1,
-        b.shape[0] > 1,
+        _last_start(m, tiling.rows),
+        _last_start(n, tiling.columns),
+        (a_rows + cover.width) * c.tile_k * 2,
+        cover.width - WIDTH_UNIT,
+        cover.narrow_tiles,
         out.aligned(16),
-        patches,
-        patches_n,
-        patches_m // strip_rows,
-        *map(Divisor.of, (patches_m * patches_n, strip_rows * patches_n, strip_rows, patches_m % strip_rows or 1)),
+        cover.patches,
+        across,
+        down // strip_rows,
+        *map(Divisor.of, (down * across, strip_rows * across, strip_rows, down % strip_rows or 1)),
     )
+    cluster = cluster_m * cluster_n * c.split_k
     # The fewest clusters that finish in as many rounds: an idle multiprocessor leaves its power to the others.
-    rounds = 1 if c.split_k > 1 else ceil_div(patches, _resident_clusters(call, cluster))
-    grid = ceil_div(patches, rounds) * cluster
+    clusters = cover.patches if c.split_k > 1 else ceil_div(cover.patches, cover.rounds)
     shared_bytes = c.shared_bytes(call.arch.shared_bytes)
-    return Launch("gemm", (grid,), (c.threads,), [a_map, b_map, c_map, arguments], shared_bytes, (cluster,))
+    return Launch("gemm", (clusters * cluster,), (c.threads,), [*maps, arguments], shared_bytes, (cluster,))

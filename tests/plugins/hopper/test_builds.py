@@ -14,7 +14,7 @@ from tiletune.model.launch import Call, TensorMap
 H100 = find_arch("sm_90a")
 GEMM = (
     "m=4096,n=4096,k=4096",
-    "tile_m=128,tile_n=128,tile_k=64,split_k=1,stages=3,cluster_m=1,store=tma,stream_b=0,raster=16",
+    "tile_m=128,tile_n=128,tile_k=64,split_k=1,stages=3,cluster_m=1,store=tma,stream_b=0,raster=16,prefetch=0",
 )
 FMHA = (
     "nhead_q=8,nhead_k=2,seqlen=512,hdim=64",
@@ -45,6 +45,7 @@ def launched(operator, problem, config):
         *(("gemm", GEMM, change) for change in ["tile_m=64", "tile_n=96", "tile_k=128", "split_k=2"]),
         *(("gemm", GEMM, change) for change in ["cluster_m=2", "cluster_n=2", "store=vector", "store=deferred"]),
         *(("gemm", GEMM, change) for change in ["consumers=1", "stages=4", "raster=4", "stream_b=1", "l2_fetch=256"]),
+        *(("gemm", GEMM, change) for change in ["swap_ab=1", "stagger=2", "prefetch=1"]),
         *(("fmha", FMHA, change) for change in ["tile_m0=128", "tile_n0=32", "stages=3", "split_kv=2", "key_groups=2"]),
         *(("fmha", FMHA, change) for change in ["schedule=persistent", "schedule=dynamic", "pack_heads=0", "q_regs=1"]),
         *(("fmha", FMHA, change) for change in ["stream_kv=1", "lazy_rescale=0", "prefetch=1", "l2_fetch=256"]),
@@ -68,6 +69,8 @@ def test_each_lever_changes_the_code_or_the_launch(catalog, name, base, change):
         ("gemm", "m=8192,n=8192,k=8192,dtype=bf16"),
         ("gemm", "m=3000,n=3000,k=3000,layout=crr"),
         ("gemm", "m=32,n=4096,k=14336"),
+        ("gemm", "m=777,n=5120,k=3584"),
+        ("gemm", "m=1444,n=8192,k=3584,layout=rrr"),
         ("fmha", "batch=4,seqlen=2048,mask=top_left,dtype=bf16"),
         ("fmha", "batch=1,seqlen=512"),
         ("fmha", "batch=1,seqlen=4096,hdim=256"),
@@ -139,6 +142,33 @@ def test_three_consumers_are_refused_the_widths_that_would_not_compile(catalog):
     assert message.endswith("tile_n=192 would work.")
 
 
+@pytest.mark.parametrize(
+    ("problem", "change", "cause", "fix"),
+    [
+        ("layout=crr", "swap_ab=1", "swap_ab needs a row-major A", "swap_ab=false"),
+        ("", "swap_ab=1,store=vector", "only the copy engine writes C", "store=tma"),
+        ("", "swap_ab=1,tile_n=32,consumers=1", "tile_n=32 is not 64 or a multiple", "tile_n=64"),
+        ("", "swap_ab=1,tile_m=192,cluster_n=3", "cluster_n=3 cannot share out", "cluster_n=4"),
+        ("", "stagger=3", "stagger=3 must be under stages=3", "stagger=2"),
+    ],
+)
+def test_what_a_swap_or_a_stagger_cannot_do_is_refused_with_a_fix(catalog, problem, change, cause, fix):
+    gemm = catalog.operator("gemm")
+    status, message = rules.refusal(gemm, H100, *resolve(gemm, problem, GEMM[1], change))
+    assert status == "invalid"
+    assert cause in message
+    assert message.endswith(f"{fix} would work.")
+
+
+@pytest.mark.parametrize("given", ["tile_m=256,tile_n=128", "store=vector", "cluster_n=3,tile_m=192", "stages=2"])
+def test_a_config_that_does_not_ask_for_a_swap_gets_none(catalog, given):
+    gemm, ragged = catalog.operator("gemm"), "m=1444,n=8192,k=3584"
+    assert resolve(gemm, ragged)[1]["swap_ab"]
+    problem, config = resolve(gemm, ragged, given)
+    assert not config["swap_ab"]
+    assert rules.refusal(gemm, H100, problem, config) is None
+
+
 def test_hopper_is_refused_by_name_elsewhere(catalog):
     gemm, arch = catalog.operator("gemm"), find_arch("gfx942")
     problem = gemm.problem_type.parse()
@@ -147,7 +177,15 @@ def test_hopper_is_refused_by_name_elsewhere(catalog):
     assert message.startswith("gfx942 lacks the instructions for hopper")
 
 
-@pytest.mark.parametrize("problem", ["m=3000,n=3000,k=3000", "m=1024,n=1000,k=1024,layout=rrr"])
+@pytest.mark.parametrize("problem", ["m=3000,n=3000,k=3000", "m=1000,n=1000,k=1000,layout=rrr"])
 def test_rows_that_straddle_cache_lines_share_their_loads(catalog, problem):
     _, config = resolve(catalog.operator("gemm"), problem)
     assert config["cluster_m"] * config["cluster_n"] > 1
+
+
+@pytest.mark.parametrize(("layout", "tried"), [("rrr", True), ("rcr", False)])
+def test_small_tiles_try_clusters_only_where_a_ragged_size_is_the_length_of_a_row(catalog, layout, tried):
+    gemm = catalog.operator("gemm")
+    problem = gemm.problem_type.parse(f"m=1024,n=1000,k=1024,layout={layout}")
+    space = rules.valid_configs(gemm, H100, problem, gemm.spaces(H100, problem)["default"])
+    assert any(config.get("cluster_m", 1) > 1 for config in space) == tried

@@ -22,13 +22,20 @@ GEMM_CONFIGS = [
     "tile_m=32,tile_n=48,split_k=1,store=tma,tile_k=256",
     "tile_m=16,tile_n=64,split_k=4,tile_k=64",
     "tile_m=256,tile_n=64,split_k=2,tile_k=64",
-    "tile_m=64,tile_n=128,split_k=8,tile_k=64",
+    "tile_m=64,tile_n=128,split_k=8,tile_k=64,prefetch=true",
+    "tile_m=128,tile_n=128,split_k=1,store=tma,stages=2,stagger=1,cluster_m=4,cluster_n=2",
+    "tile_m=256,tile_n=128,swap_ab=true,store=deferred,stagger=3,cluster_m=1,cluster_n=2",
+    "tile_m=192,tile_n=192,swap_ab=true,store=tma,stagger=2,cluster_m=2,cluster_n=1,raster=1,prefetch=true",
+    "tile_m=160,tile_n=256,swap_ab=true,store=tma,cluster_m=1,cluster_n=1,stream_b=true",
+    "tile_m=48,tile_n=64,swap_ab=true,store=deferred,tile_k=128,cluster_m=2,cluster_n=4",
 ]
 GEMM_PROBLEMS = [
     "m=1,n=1,k=8",
     "m=77,n=203,k=520",
     "m=21,n=136,k=1032",
     "m=2900,n=3000,k=136",
+    "m=1237,n=5000,k=448",
+    "m=3,n=72,k=64,layout=rrr",
     "m=333,n=264,k=1000,batch=3,dtype=bf16",
     *(f"m=520,n=328,k=584,batch=2,layout={layout}" for layout in ("rrr", "crr", "ccr")),
 ]
@@ -107,3 +114,16 @@ def test_tiles_that_overlap_at_the_edge_write_the_same_bits(split_k):
     config = {"pipeline": "hopper", "tile_m": 64, "tile_n": 128, "tile_k": 64, "split_k": split_k}
     c = tiletune.kernel("gemm", config)(a, b)
     assert np.array_equal(c, np.tile(c[:, :1], 200))
+
+
+def test_a_swap_leaves_the_bits_as_they_are_and_writes_only_its_view():
+    torch = pytest.importorskip("torch")
+    a, b = (torch.randn(rows, 1024, device="cuda", dtype=torch.float16) for rows in (1237, 5000))
+    canvases = []
+    for swap in False, True:
+        canvases.append(torch.full((1300, 5056), 7.0, device="cuda", dtype=torch.float16))
+        config = {"pipeline": "hopper", "tile_m": 192, "tile_n": 128, "split_k": 1, "swap_ab": swap}
+        tiletune.kernel("gemm", config)(a, b.T, out=canvases[-1][5:1242, 8:5008])
+    assert torch.equal(*canvases)
+    canvases[1][5:1242, 8:5008] = 7
+    assert (canvases[1] == 7).all()

@@ -1,67 +1,9 @@
 // GEMM for Hopper. One thread keeps a ring of A and B tiles full through the copy engine, and warpgroups multiply
 // them. A block stays on its multiprocessor and takes tile after tile, so the next loads overlap each store.
+//
+// With SWAP the runner passes B^T as A and A^T as B, so the tiles are of C^T, and are transposed as they are written.
 #include "output.h"
-
-// Loads this block's part of an operand's tile, for all the `Sharers` blocks that need it.
-template <int Rows, bool KContiguous, int Sharers>
-__device__ __forceinline__ void load_tile(uint32_t to, const TensorMap& map, Barrier landed, Keep keep, int part,
-                                          uint16_t blocks, int batch, int row, int k) {
-#pragma unroll
-    for (int panel = 0; panel < kPanels; ++panel, to += Rows * kPanelRowBytes, k += kPanel) {
-        if constexpr (KContiguous) {
-            const int skip = part * (Rows / Sharers);
-            load_box<(Sharers > 1)>(to + skip * kPanelRowBytes, map, landed, keep, blocks, k, row + skip, batch);
-        } else {
-            const int skip = part * (kPanel / Sharers);
-#pragma unroll
-            for (int r = 0; r < Rows; r += kPanel)
-                load_box<(Sharers > 1)>(to + (r + skip) * kPanelRowBytes, map, landed, keep, blocks, row + r, k + skip,
-                                        batch);
-        }
-    }
-}
-
-__device__ __forceinline__ void produce(const TensorMap& a, const TensorMap& b, const Arguments& p) {
-    const uint32_t shared = shared_base();
-    const int rank_m = blockIdx.x % CLUSTER_M, rank_n = blockIdx.x % kSharers / CLUSTER_M;
-    constexpr uint32_t one_column = (1 << CLUSTER_M) - 1, one_row = ((1 << kSharers) - 1) / one_column;
-    constexpr Keep keep_b = STREAM_B ? Keep::briefly : Keep::normal;
-    Ring<STAGES> ring{shared + kRingAt};
-    for (int patch = blockIdx.x / kCluster; patch < p.patches; patch += gridDim.x / kCluster) {
-        const Tile tile = tile_of(p, patch);
-#pragma unroll 1
-        for (int step = k_bound(p, 0); step < k_bound(p, 1); ++step, ring.advance()) {
-            ring.await_empty();
-            ring.full().expect(p.a_stage_bytes + kBStageBytes);
-            load_tile<TILE_N, B_K_CONTIGUOUS, CLUSTER_M>(shared + kBAt + ring.stage * kBStageBytes, b, ring.full(),
-                                                         keep_b, rank_m, one_column << rank_n * CLUSTER_M,
-                                                         tile.batch * p.b_batch_step, tile.column, step * TILE_K);
-            load_tile<TILE_M, A_K_CONTIGUOUS, CLUSTER_N>(shared + ring.stage * kAStageBytes, a, ring.full(),
-                                                         Keep::normal, rank_n, one_row << rank_m,
-                                                         tile.batch * p.a_batch_step, tile.row, step * TILE_K);
-        }
-    }
-    // The other blocks' last releases land in this block's memory, so it must outlive them.
-    if constexpr (kSharers > 1)
-        for (int stage = 0; stage < STAGES; ++stage, ring.advance()) ring.await_empty();
-}
-
-__device__ __forceinline__ void multiply(Accumulators& sums, int stage, int warpgroup, bool accumulate) {
-    constexpr int band_bytes = 64 * kPanelRowBytes;
-    const Descriptor a(shared_base() + stage * kAStageBytes + warpgroup * kBands * band_bytes, band_bytes);
-    const Descriptor b(shared_base() + kBAt + stage * kBStageBytes, band_bytes);
-    begin_products();
-#pragma unroll
-    for (int k = 0; k < TILE_K / 16; ++k) {
-        const int a_at = k / 4 * TILE_M * kPanelRowBytes + k % 4 * kStepBytes<A_K_CONTIGUOUS>;
-        const int b_at = k / 4 * TILE_N * kPanelRowBytes + k % 4 * kStepBytes<B_K_CONTIGUOUS>;
-#pragma unroll
-        for (int band = 0; band < kBands; ++band)
-            Wgmma<T, TILE_N>::run<!A_K_CONTIGUOUS, !B_K_CONTIGUOUS>(sums[band], a.at(a_at + band * band_bytes),
-                                                                    b.at(b_at), accumulate || k > 0);
-    }
-    commit_products();
-}
+#include "producer.h"
 
 __device__ __forceinline__ void release(Barrier empty) {
     const int lane = threadIdx.x % 32;
@@ -72,15 +14,40 @@ __device__ __forceinline__ void release(Barrier empty) {
     }
 }
 
+// On this card power is time, so a warpgroup whose rows are all another tile's only lets the stages pass.
+__device__ __forceinline__ bool rests(Tile tile, int group) {
+    return SPLIT_K == 1 && CONSUMERS > 1 && tile.row + (group + 1) * kBands * 64 <= tile.own_row;
+}
+
+// Left alone, the warpgroups end a tile together, and the matrix units idle while all of them write it. So each starts
+// its last STAGGER steps only when the one before it has started all of its own.
+struct Stagger {
+    int group, yields_at = -1, passes_at = -1;
+
+    __device__ __forceinline__ Stagger(Tile tile, int group, int steps) : group(group) {
+        // In a tile that fits the ring, the first could pass twice before the second had yielded once.
+        if (STAGGER == 0 || steps <= STAGES || rests(tile, 0)) return;
+        if (group > 0) yields_at = steps - STAGGER;
+        if (group < CONSUMERS - 1) passes_at = steps - 1;
+    }
+
+    __device__ __forceinline__ void before(int step) const {
+        if (step == yields_at) named_wait(kFirstStaggerBarrier + group - 1, 256);
+    }
+
+    __device__ __forceinline__ void after(int step) const {
+        if (step == passes_at) named_arrive(kFirstStaggerBarrier + group, 256);
+    }
+};
+
 __device__ __forceinline__ void consume(const TensorMap& c, const Arguments& p, int warp) {
     Ring<STAGES> ring{shared_base() + kRingAt};
     Output output{p, c, warp};
     Accumulators sums;
-    const int steps = k_bound(p, 1) - k_bound(p, 0);
+    const int group = warp / 4, steps = k_bound(p, 1) - k_bound(p, 0);
     for (int patch = blockIdx.x / kCluster; patch < p.patches; patch += gridDim.x / kCluster) {
         const Tile tile = tile_of(p, patch);
-        // On this card power is time, so a warpgroup whose rows are all another tile's only lets the stages pass.
-        if (SPLIT_K == 1 && CONSUMERS > 1 && tile.row + (warp / 4 + 1) * kBands * 64 <= tile.own_row) {
+        if (rests(tile, group)) {
 #pragma unroll 1
             for (int step = 0; step < steps; ++step, ring.advance()) {
                 ring.await_full();
@@ -89,11 +56,14 @@ __device__ __forceinline__ void consume(const TensorMap& c, const Arguments& p, 
             }
             continue;
         }
+        const Stagger stagger(tile, group, steps);
         Barrier in_use{};
 #pragma unroll 1
         for (int step = 0; step < steps; ++step, ring.advance()) {
+            if constexpr (STAGGER > 0) stagger.before(step);
             ring.await_full();
-            multiply(sums, ring.stage, warp / 4, step > 0);
+            multiply(sums, ring.stage, group, step > 0, tile.width);
+            if constexpr (STAGGER > 0) stagger.after(step);
             await_products<1>();
             if (step > 0) release(in_use);
             in_use = ring.empty();
@@ -105,8 +75,7 @@ __device__ __forceinline__ void consume(const TensorMap& c, const Arguments& p, 
         for (auto& band : sums) pin(band);
         release(in_use);
         if constexpr (SPLIT_K > 1) return reduce_and_write(p, sums, tile, warp);
-        output.hold(sums, tile);
-        if constexpr (kStore != Store::deferred) output.write_rest();
+        output.take(sums, tile);
     }
     output.finish();
 }
@@ -114,7 +83,7 @@ __device__ __forceinline__ void consume(const TensorMap& c, const Arguments& p, 
 extern "C" __global__ void __launch_bounds__(Team::threads, 1)
     gemm(const __grid_constant__ TensorMap a, const __grid_constant__ TensorMap b, const __grid_constant__ TensorMap c,
          const __grid_constant__ Arguments p) {
-    constexpr int ready = 1, ready_threads = 32 * (Team::consumer_warps + 1);
+    constexpr int ready_threads = 32 * (Team::consumer_warps + 1);
     const int warp = warp_index();
     if (warp == Team::consumer_warps) {
         if (elected()) {
@@ -125,9 +94,10 @@ extern "C" __global__ void __launch_bounds__(Team::threads, 1)
         }
         __syncwarp();
         // With no multicast, the first loads need not wait for any other warp.
-        if constexpr (kSharers == 1) named_arrive(ready, ready_threads);
+        if constexpr (kSharers == 1) named_arrive(kReadyBarrier, ready_threads);
     }
     if constexpr (kCluster > 1) cluster_arrive();
+    if (PREFETCH && warp < Team::consumer_warps) prefetch_first_panels(p);
     if constexpr (kSharers > 1) cluster_wait();
     if (warp >= Team::consumer_warps) {
         Team::become_producer();
@@ -135,7 +105,7 @@ extern "C" __global__ void __launch_bounds__(Team::threads, 1)
     } else {
         Team::become_consumer();
         if (kStore != Store::vector && threadIdx.x == 0) prefetch(c);
-        if constexpr (kSharers == 1) named_wait(ready, ready_threads);
+        if constexpr (kSharers == 1) named_wait(kReadyBarrier, ready_threads);
         consume(c, p, warp);
     }
 }

@@ -1,8 +1,6 @@
 // From accumulators to C.
 #pragma once
-#include "plan.h"
-
-using Accumulators = float[kBands][TILE_N / 2];
+#include "products.h"
 
 __device__ __forceinline__ int first_row_of(int warp, int band) {
     return (warp / 4 * kBands + band) * 64 + warp % 4 * 16;
@@ -42,21 +40,30 @@ struct Window {
     }
 };
 
-// A finished tile, rounded and held in registers. A warp writes its rows a piece at a time.
+// Writes finished tiles, each warp its own rows, a piece at a time.
 struct Output {
     static constexpr int band_pieces = TILE_N / kPieceColumns, pieces = kBands * band_pieces;
+    static constexpr int piece_pairs = kPieceColumns / 4;
+    static_assert(pieces % STORE_BUFFERS == 0, "each tile starts on the first buffer");
     const Arguments& p;
     const TensorMap& map;
     int warp;
-    uint32_t pairs[kBands][TILE_N / 4];
+    uint32_t pairs[pieces][piece_pairs];
     Tile tile;
     int written = pieces;
 
-    __device__ __forceinline__ void hold(const Accumulators& sums, Tile finished) {
-#pragma unroll
-        for (int band = 0; band < kBands; ++band) pack<T>(pairs[band], sums[band]);
+    // A deferred store only rounds the sums here, and holds them for `write_next`.
+    __device__ __forceinline__ void take(const Accumulators& sums, Tile finished) {
         tile = finished;
-        written = warp < kStoringWarps ? 0 : pieces;
+        if (warp >= kStoringWarps) return;
+#pragma unroll
+        for (int piece = 0; piece < pieces; ++piece) {
+            const float* values = sums[piece / band_pieces] + piece % band_pieces * 2 * piece_pairs;
+#pragma unroll
+            for (int i = 0; i < piece_pairs; ++i) pairs[piece][i] = pack_pair<T>(values[2 * i], values[2 * i + 1]);
+            if constexpr (kStore != Store::deferred) write_piece(piece);
+        }
+        if constexpr (kStore == Store::deferred) written = 0;
     }
 
     __device__ __forceinline__ void write_next() {
@@ -77,28 +84,53 @@ struct Output {
 
     // Shared memory must outlive the copies that read it.
     __device__ __forceinline__ void finish() {
-        if constexpr (kStore == Store::deferred) write_rest();
+        write_rest();
         if constexpr (kStore != Store::vector) await_stores<0>();
     }
 
 private:
     __device__ __forceinline__ void write_piece(int piece) {
-        static_assert(pieces % STORE_BUFFERS == 0, "each tile starts on the first buffer");
         const int band = piece / band_pieces, offset = piece % band_pieces * kPieceColumns;
+        if constexpr (SWAP) write_transposed(pairs[piece], piece % STORE_BUFFERS, band, offset);
+        else write_straight(pairs[piece], piece % STORE_BUFFERS, band, offset);
+    }
+
+    __device__ __forceinline__ void write_straight(const uint32_t* values, int buffer, int band, int offset) {
         const int row = first_row_of(warp, band);
-        const Piece staged{shared_base() + kOutputAt + (warp * STORE_BUFFERS + piece % STORE_BUFFERS) * Piece::bytes};
+        const Piece staged{shared_base() + kOutputAt + (warp * STORE_BUFFERS + buffer) * Piece::bytes};
         if constexpr (kStore == Store::vector) {
-            staged.put(pairs[band] + offset / 4);
+            staged.put(values);
             const Window window(p, tile);
             staged.drain([&](int i, uint4 eight) { window.write(row + Piece::row(i), offset + Piece::column(), eight); });
         } else {
             await_stores<STORE_BUFFERS - 1>();
             __syncwarp();
-            staged.put(pairs[band] + offset / 4);
+            staged.put(values);
             expose_to_copies();
             __syncwarp();
             if (threadIdx.x % 32 == 0) store_box(map, staged.address, tile.column + offset, tile.row + row, tile.batch);
         }
+    }
+
+    // A warp's 16 rows would be a quarter of a line of C, so the warpgroup stages its piece together. The piece leaves
+    // in boxes of 8 columns, since a tile's width is any multiple of that.
+    __device__ __forceinline__ void write_transposed(const uint32_t* values, int buffer, int band, int offset) {
+        using Staged = TransposedStaging<kPieceColumns>;
+        const int group = warp / 4, row = tile.row + first_row_of(4 * group, band);
+        const Staged staged{shared_base() + kOutputAt + (group * STORE_BUFFERS + buffer) * Staged::bytes};
+        await_stores<STORE_BUFFERS - 1>();
+        named_wait(kFirstStagingBarrier + group, 128);
+        staged.put(values, warp % 4);
+        expose_to_copies();
+        named_wait(kFirstStagingBarrier + group, 128);
+        if (threadIdx.x % 32 != 0) return;
+#pragma unroll
+        for (int first = 0; first < kPieceColumns; first += 32) {
+            const int column = first + warp % 4 * 8;
+            if (column < kPieceColumns && offset + column < tile.width)
+                start_store(map, staged.address + column * 128, row, tile.column + offset + column, tile.batch);
+        }
+        commit_stores();
     }
 };
 
