@@ -4,8 +4,9 @@ from collections.abc import Mapping, Sequence
 
 from tiletune.sdk import Arch, Call, Family, Grid, Launch, Scalar, Source, Space, Tensor, Violation, Workspace, ceil_div
 from tiletune_fmha.hopper import rules, runner
-from tiletune_fmha.hopper.levers import HopperLevers
-from tiletune_fmha.hopper.shortlist import MULTIPROCESSORS, TILES_N, Tiling, best_tilings, estimate, reads_keys_once
+from tiletune_fmha.hopper.decoding import is_decoding
+from tiletune_fmha.hopper.levers import MULTIPROCESSORS, HopperLevers
+from tiletune_fmha.hopper.shortlist import TILES_N, Tiling, best_tilings, estimate, reads_keys_once
 from tiletune_fmha.levers import HOPPER
 from tiletune_fmha.problem import FmhaProblem
 
@@ -23,7 +24,9 @@ def _tiling_for(arch: Arch, problem: FmhaProblem, given: HopperLevers) -> Tiling
 
 def _variants(problem: FmhaProblem, tiling: Tiling) -> Grid:
     axes: dict[str, Scalar | Sequence[Scalar]] = {"pipeline": "hopper", **tiling._asdict(), "q_regs": _BOTH}
-    if reads_keys_once(problem, tiling) and problem.seqlen_k > 1024:
+    if is_decoding(problem):
+        axes |= {"q_regs": False, "stages": (2, 3), "stream_kv": _BOTH, "l2_fetch": (128, 256)}
+    elif reads_keys_once(problem, tiling) and problem.seqlen_k > 1024:
         axes |= {"stream_kv": _BOTH, "l2_fetch": (128, 256)}
     elif tiling.blocks(problem) <= MULTIPROCESSORS:
         axes["prefetch"] = _BOTH
@@ -42,6 +45,8 @@ class HopperFamily(Family[FmhaProblem, HopperLevers]):
     def defaults(self, arch: Arch, problem: FmhaProblem, given: HopperLevers) -> Mapping[str, Scalar]:
         config = HopperLevers(_tiling_for(arch, problem, given)._asdict()).replace(given)
         tiling = Tiling.of(config)
+        if config.tile_m0 == 64 and is_decoding(problem):
+            return HopperLevers(stages=2, schedule="single", stream_kv=True, l2_fetch=256).replace(config)
         one_round = config.tile_m0 in rules.TILES_M and tiling.blocks(problem) <= MULTIPROCESSORS
         schedule = "single" if one_round else "persistent" if problem.mask == "none" else "dynamic"
         streams = reads_keys_once(problem, tiling) and problem.seqlen_k > 1024

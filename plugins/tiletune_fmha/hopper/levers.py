@@ -6,6 +6,8 @@ from tiletune_fmha.problem import FmhaProblem
 
 PANEL = 64
 MAX_STAGES = 8
+# Of an H100 SXM, which the defaults and estimates are made for.
+MULTIPROCESSORS = 132
 _TILE_BYTES = 24
 _ONLY = {"pipeline": HOPPER}
 

@@ -3,13 +3,13 @@
 from functools import lru_cache
 from typing import NamedTuple, Self
 
-from tiletune.sdk import Arch, ceil_div
+from tiletune.sdk import Arch, ceil_div, resident_clusters
 from tiletune_fmha.hopper import rules
-from tiletune_fmha.hopper.levers import HopperLevers, padded
+from tiletune_fmha.hopper.decoding import decoding_clocks, is_decoding
+from tiletune_fmha.hopper.levers import MULTIPROCESSORS, HopperLevers, padded
 from tiletune_fmha.problem import FmhaProblem
 
 # An H100 SXM, in clocks of one multiprocessor.
-MULTIPROCESSORS = 132
 _FLOPS = 4096
 _L2_BYTES = 56
 _CLUSTER_BYTES = 16
@@ -43,6 +43,8 @@ class Tiling(NamedTuple):
 
 def clocks(problem: FmhaProblem, tiling: Tiling) -> float:
     tile_m, tile_n, split, groups = tiling
+    if tile_m == 64 and is_decoding(problem):
+        return decoding_clocks(problem, tiling.levers(), tiling.blocks(problem))
     width, consumers, keys = padded(problem.hdim_q) + padded(problem.hdim_v), tile_m // 64 * groups, tile_n / groups
     multiply, softmax = 64 * keys * width * 2 / _FLOPS, keys * _SOFTMAX_CLOCKS_A_KEY
     if consumers > 2:
@@ -51,8 +53,7 @@ def clocks(problem: FmhaProblem, tiling: Tiling) -> float:
     alone = multiply / 2 + max(multiply / 2, softmax) + _STEP_CLOCKS
     step = max(alone, consumers * max(multiply, softmax) + _STEP_CLOCKS, tile_n * width * 2 / _L2_BYTES)
     longest = ceil_div(ceil_div(min(problem.seqlen_k, problem.seqlen_q + problem.diagonal), tile_n), split)
-    # A cluster lies inside one group of multiprocessors, so large ones leave some unused.
-    rounds = tiling.blocks(problem) / (MULTIPROCESSORS if split <= 2 else 120 if split <= 8 else 112)
+    rounds = tiling.blocks(problem) / (resident_clusters(MULTIPROCESSORS, split) * split)
     merge = (_CLUSTER_CLOCKS + min(tile_m, problem.seqlen_q * problem.group) * width / _CLUSTER_BYTES) * (split > 1)
     # A block that takes one tile cannot hide its start behind the tile before.
     between = 0.3 * step if split * groups == 1 else _START_CLOCKS / 2 + merge + _MERGE_CLOCKS
@@ -75,6 +76,8 @@ def reads_keys_once(problem: FmhaProblem, tiling: Tiling) -> bool:
 
 def estimate(problem: FmhaProblem, config: HopperLevers) -> float:
     tiling = Tiling.of(config)
+    if config.tile_m0 == 64 and is_decoding(problem):
+        return decoding_clocks(problem, config, tiling.blocks(problem)) * (1 if config.stream_kv else 1.03)
     cost = clocks(problem, tiling)
     if config.stream_kv and not reads_keys_once(problem, tiling):
         cost *= 1.1
