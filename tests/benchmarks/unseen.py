@@ -1,10 +1,11 @@
 """Shapes that no shipped registry was tuned on, through `Dispatcher` and `kernel`, against PyTorch under its own timer.
 
-    python tests/benchmarks/unseen.py
+    python tests/benchmarks/unseen.py [--dtype bf16]
 
-Each figure is the vendor's time over ours. Graphs rotate through inputs of twice the L2 cache, and replay in turns.
+Each ratio is the vendor's time over ours. Graphs rotate through tensors of twice the L2 cache, and replay in turns.
 """
 
+import argparse
 import statistics
 
 import torch
@@ -13,21 +14,39 @@ from torch.nn.functional import scaled_dot_product_attention
 
 import tiletune
 
-GEMMS = [
-    (448, 448, 448), (904, 904, 904), (1920, 1920, 1920), (3400, 3400, 3400), (700, 5120, 5120), (2900, 12288, 4096),
-    (1444, 8192, 3584), (1, 5120, 13824), (11, 7168, 7168), (40, 10240, 8192), (111, 18944, 3584),
-]  # fmt: skip
+DTYPES = {"fp16": torch.float16, "bf16": torch.bfloat16}
+GEMMS = {
+    "squares": [(size, size, size) for size in (288, 576, 808, 1088, 1352, 1728, 2400, 2688, 3736, 4480)],
+    "prefill": [
+        (333, 6144, 4096), (650, 14336, 4096), (870, 4096, 11008), (1111, 5120, 5120), (1500, 4096, 4096),
+        (1850, 27648, 5120), (2500, 8192, 8192), (3100, 3584, 18944), (3700, 6144, 4096), (5000, 4096, 14336),
+    ],
+    "decode": [
+        (1, 4096, 11008), (3, 27648, 5120), (7, 4608, 3584), (14, 14336, 4096), (27, 5120, 13824), (50, 6144, 4096),
+        (80, 8192, 28672), (120, 4096, 4096),
+    ],
+}  # fmt: skip
 # batch, query heads, key heads, queries, keys, head size, causal
-ATTENTIONS = [
-    (2, 10, 10, 90, 90, 128, False), (1, 14, 14, 450, 450, 128, False), (3, 10, 10, 1300, 1300, 64, False),
-    (2, 24, 4, 1700, 1700, 128, True), (1, 24, 24, 5000, 5000, 128, False), (3, 48, 8, 1, 7000, 128, False),
-    (20, 28, 4, 1, 3300, 128, False),
-]  # fmt: skip
+ATTENTIONS = {
+    "small": [
+        (2, 10, 10, 90, 90, 128, False), (3, 6, 6, 200, 200, 128, False), (1, 14, 14, 450, 450, 128, False),
+        (1, 6, 6, 900, 900, 128, False),
+    ],
+    "levers": [
+        (3, 10, 10, 1300, 1300, 64, False), (2, 12, 12, 1800, 1800, 128, False), (2, 24, 4, 1700, 1700, 128, True),
+        (5, 8, 8, 1200, 1200, 64, True),
+    ],
+    "long": [(1, 24, 24, 5000, 5000, 128, False), (1, 28, 4, 7000, 7000, 128, True)],
+    "decode": [
+        (1, 64, 8, 1, 11000, 128, False), (2, 28, 4, 1, 6000, 128, False), (7, 32, 8, 1, 3500, 128, False),
+        (11, 40, 8, 1, 5500, 128, False), (19, 32, 8, 1, 1700, 128, False), (32, 32, 8, 1, 2600, 128, False),
+    ],
+}  # fmt: skip
 
 
-def input_sets(*shapes):
+def tensor_sets(dtype, *shapes):
     def one():
-        return [torch.randn(shape, device="cuda", dtype=torch.float16) for shape in shapes]
+        return [torch.randn(shape, device="cuda", dtype=dtype) for shape in shapes]
 
     first = one()
     count = -(-2 * torch.cuda.get_device_properties(0).L2_cache_size // sum(tensor.nbytes for tensor in first))
@@ -35,52 +54,61 @@ def input_sets(*shapes):
 
 
 def times_us(calls, sets):
+    """The last tensor of a set is for the output."""
     count, graphs = max(len(sets), 8), []
     expected = calls[-1](*sets[0]).float()
     for call in calls:
-        assert (call(*sets[0]).float() - expected).norm() < 2e-3 * expected.norm()
+        sets[0][-1].fill_(float("nan"))
+        assert (call(*sets[0]).float() - expected).norm() < 2 * torch.finfo(sets[0][0].dtype).eps * expected.norm()
         graphs.append(torch.cuda.CUDAGraph())
         with torch.cuda.graph(graphs[-1]):
             for index in range(count):
                 call(*sets[index % len(sets)])
     samples = [[] for _ in graphs]
-    for _ in range(16):
-        for graph, own in zip(graphs, samples, strict=True):
+    for turn in range(25):
+        for place in range(len(graphs)):
+            index = (turn + place) % len(graphs)
             start, stop = (torch.cuda.Event(enable_timing=True) for _ in range(2))
             start.record()
-            graph.replay()
+            graphs[index].replay()
             stop.record()
             stop.synchronize()
-            own.append(start.elapsed_time(stop) * 1e3 / count)
+            samples[index].append(start.elapsed_time(stop) * 1e3 / count)
     return [statistics.median(own[1:]) for own in samples]
 
 
-def gemm_times(ours, m, n, k):
-    calls = [lambda a, b, call=call: call(a, b.T) for call in (*ours, torch.mm)]
-    return times_us(calls, input_sets((m, k), (n, k)))
+def gemm_times(ours, dtype, m, n, k):
+    calls = [lambda a, b, c, call=call: call(a, b.T, out=c) for call in (*ours, torch.mm)]
+    return times_us(calls, tensor_sets(dtype, (m, k), (n, k), (m, n)))
 
 
-def attention_times(ours, batch, heads, kv_heads, queries, keys, size, causal):
-    def vendor(back_end, *qkv):
+def attention_times(ours, dtype, batch, heads, kv_heads, queries, keys, size, causal):
+    def vendor(back_end, q, k, v, _):
         with sdpa_kernel(back_end):
-            return scaled_dot_product_attention(*qkv, is_causal=causal, enable_gqa=heads != kv_heads)
+            return scaled_dot_product_attention(q, k, v, is_causal=causal, enable_gqa=heads != kv_heads)
 
-    calls = [lambda *qkv, call=call: call(*qkv, mask="top_left" if causal else "none") for call in ours]
-    calls += [lambda *qkv, b=b: vendor(b, *qkv) for b in (SDPBackend.CUDNN_ATTENTION, SDPBackend.FLASH_ATTENTION)]
-    return times_us(calls, input_sets((batch, heads, queries, size), *[(batch, kv_heads, keys, size)] * 2))
+    mask = "top_left" if causal else "none"
+    calls = [lambda q, k, v, o, call=call: call(q, k, v, out=o, mask=mask) for call in ours]
+    calls += [lambda *qkvo, b=b: vendor(b, *qkvo) for b in (SDPBackend.CUDNN_ATTENTION, SDPBackend.FLASH_ATTENTION)]
+    q, kv = (batch, heads, queries, size), (batch, kv_heads, keys, size)
+    return times_us(calls, tensor_sets(dtype, q, kv, kv, q))
 
 
 def main():
-    for name, shapes, measure in ("gemm", GEMMS, gemm_times), ("fmha", ATTENTIONS, attention_times):
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("--dtype", choices=DTYPES, default="fp16")
+    dtype = DTYPES[parser.parse_args().dtype]
+    for name, kinds, measure in ("gemm", GEMMS, gemm_times), ("fmha", ATTENTIONS, attention_times):
         ours = tiletune.Dispatcher(tiletune.load_registry(f"h100-{name}")), tiletune.kernel(name)
-        rows = []
-        for shape in shapes:
-            routed, default, *vendors = measure(ours, *shape)
-            best = min(vendors)
-            rows.append((best / routed, best / default))
-            print(f"{name} {shape}: vendor {best:.2f} us, registry {best / routed:.3f}, default {best / default:.3f}")
-        routed, default = map(statistics.geometric_mean, zip(*rows, strict=True))
-        print(f"{name}: geometric mean, registry {routed:.3f}, default {default:.3f}", flush=True)
+        for kind, shapes in kinds.items():
+            rows = []
+            for shape in shapes:
+                routed, default, *vendors = measure(ours, dtype, *shape)
+                best = min(vendors)
+                rows.append((best / routed, best / default))
+                print(f"  {shape}: vendor {best:.2f} us, registry {best / routed:.3f}, default {best / default:.3f}")
+            routed, default = (f"{statistics.geometric_mean(r):.3f} ({min(r):.3f})" for r in zip(*rows, strict=True))
+            print(f"{name} {kind}: geometric mean (least), registry {routed}, default {default}", flush=True)
 
 
 if __name__ == "__main__":
