@@ -37,8 +37,8 @@ def test_swapped_tiles_share_out_every_row_once_and_fit_their_stage():
         ("m=700,n=5120", 1, [232, 232, 240]),
         ("m=1444,n=8192", 3, [240] * 5 + [248]),
         ("m=2048,n=4096", 2, [256] * 8),
-        # Five tiles of 240 would leave most of a fifth round empty.
-        ("m=1200,n=14336", 6, [168] * 4 + [176] * 3),
+        # Sixteen tiles of 256 would leave most of a 28th round empty.
+        ("m=4096,n=28672", 29, [240] * 15 + [248] * 2),
     ],
 )
 def test_swapped_tiles_shrink_to_fill_their_rounds(problem, rounds, rows):
