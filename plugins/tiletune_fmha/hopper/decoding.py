@@ -11,8 +11,8 @@ _ROUND = 2900
 _STEP = 550
 _KEY = 4.2
 _MERGE = 100
-_CLUSTER_BYTES = 16
-_MEMORY_BYTES = 1850
+_MERGE_AN_ELEMENT = 1 / 16
+_STREAMED_BYTES = 1850
 # A multiprocessor's shared memory, and what the driver takes of it for each block.
 _SHARED_BYTES, _RESERVED_BYTES = 228 << 10, 1 << 10
 
@@ -22,7 +22,9 @@ def _keys(problem: FmhaProblem) -> int:
 
 
 def is_decoding(problem: FmhaProblem) -> bool:
-    long_enough = _keys(problem) > (255 if problem.batch * problem.nhead_k >= 64 else 1024)
+    """Whether one tile of 64 rows holds a KV head's queries, and the keys take longer to read than a call to start."""
+    many_heads = problem.batch * problem.nhead_k >= 64
+    long_enough = _keys(problem) >= 256 if many_heads else _keys(problem) > 1024
     return problem.seqlen_q * problem.group <= 64 and long_enough
 
 
@@ -36,12 +38,12 @@ def decoding_clocks(problem: FmhaProblem, c: HopperLevers, blocks: int) -> float
     resident = resident_clusters(MULTIPROCESSORS * (1 + pairs), split) * split
 
     def round_of(count: int) -> float:
-        return _ROUND + step + steps * overlapped(step, count * c.tile_n0 * width * 2 / _MEMORY_BYTES, sharpness=4)
+        return _ROUND + step + steps * overlapped(step, count * c.tile_n0 * width * 2 / _STREAMED_BYTES, sharpness=4)
 
     whole, rest = divmod(blocks, resident)
-    merge = _MERGE * math.log2(split * c.key_groups) + problem.seqlen_q * problem.group * width / _CLUSTER_BYTES * (
-        split > 1
-    )
+    merge = _MERGE * math.log2(split * c.key_groups)
+    if split > 1:
+        merge += _MERGE_AN_ELEMENT * problem.seqlen_q * problem.group * width
     cost = whole * round_of(resident) + (round_of(rest) if rest else 0) + merge
     # Measured: memory gives less when a block asks for more than two stages at once, or for very short or long ones.
     return cost * (1 + 0.02 * (c.stages - 2)) * (1 if 64 <= c.tile_n0 <= 128 else 1.04)

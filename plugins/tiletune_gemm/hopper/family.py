@@ -13,24 +13,13 @@ from tiletune_gemm.problem import GemmProblem
 
 _SHORTLIST = 7
 _BOTH = (False, True)
-_CROSSED = (
-    "split_k",
-    "swap_ab",
-    "cluster_m",
-    "cluster_n",
-    "store",
-    "stagger",
-    "raster",
-    "l2_fetch",
-    "stream_b",
-    "prefetch",
-)
+_TILES_K = (64, 128, 256)
 
 
 def _tiling_for(problem: GemmProblem, given: HopperLevers) -> Tiling:
     """The likeliest tiling that agrees with `given`."""
     # A swap changes what other levers may be, so it is never sprung on a config that sets any.
-    wanted = given if len(given) == 1 else HopperLevers(swap_ab=False).replace(given)
+    wanted = given if given.keys() == {"pipeline"} else HopperLevers(swap_ab=False).replace(given)
     agreeing = (
         tiling
         for tiling in (() if wanted.keys() >= set(Tiling._fields) else best_tilings(problem))
@@ -50,6 +39,8 @@ def _with_ring(arch: Arch, problem: GemmProblem, config: HopperLevers, given: Ho
     rounds = shortlist.rounds(problem, tiling)
     steps = rounds * ceil_div(problem.k, config.tile_k * config.split_k)
     useful = min(steps, shortlist.most_stages(problem, tiling, config.tile_k))
+    if "stagger" in given:
+        useful = max(useful, given.stagger + 1)
     fitting = (n for n in range(useful, 2, -1) if config.replace(stages=n).shared_bytes(0) <= arch.shared_bytes)
     stages = given.stages if "stages" in given else next(fitting, 2)
     # A long lead hides more of the last tile's stores, but leaves the ring empty at the start of a next one.
@@ -72,6 +63,12 @@ def _variants(problem: GemmProblem, tiling: Tiling) -> Iterator[Grid]:
         axes["stream_b"] = _BOTH
     for cluster_m, cluster_n in best_clusters(problem, tiling):
         yield Grid.of(**axes, cluster_m=cluster_m, cluster_n=cluster_n)
+
+
+def _crossed(*levers: str, split_k: int | Sequence[int]) -> Grid:
+    """Every tile, with every value of `levers` and of those that all hopper configs have."""
+    axes = {name: HopperLevers.fields[name].values for name in (*levers, "raster", "l2_fetch", "stream_b", "prefetch")}
+    return Grid.of(pipeline="hopper", tile_m=TILES_M, tile_n=TILES_N, tile_k=_TILES_K, split_k=split_k, **axes)
 
 
 class HopperFamily(Family[GemmProblem, HopperLevers]):
@@ -105,7 +102,7 @@ class HopperFamily(Family[GemmProblem, HopperLevers]):
         return _with_ring(arch, problem, config, given)
 
     def choices(self, arch: Arch, signature: GemmProblem, config: HopperLevers) -> Mapping[str, Sequence[Scalar]]:
-        return {"tile_m": TILES_M, "tile_n": TILES_N, "tile_k": (64, 128, 256)}
+        return {"tile_m": TILES_M, "tile_n": TILES_N, "tile_k": _TILES_K}
 
     def violations(self, arch: Arch, signature: GemmProblem, config: HopperLevers) -> Sequence[Violation]:
         return rules.violations(arch, signature, config)
@@ -120,14 +117,8 @@ class HopperFamily(Family[GemmProblem, HopperLevers]):
 
     def spaces(self, arch: Arch, problem: GemmProblem) -> Mapping[str, Space]:
         likeliest = [grid for tiling in best_tilings(problem)[:_SHORTLIST] for grid in _variants(problem, tiling)]
-        everything = Grid.of(
-            pipeline="hopper",
-            tile_m=TILES_M,
-            tile_n=TILES_N,
-            tile_k=(64, 128, 256),
-            **{name: HopperLevers.fields[name].values for name in _CROSSED},
-        )
-        return {"default": Space.of(*likeliest), "hopper": Space.of(everything)}
+        unsplit = _crossed("swap_ab", "cluster_m", "cluster_n", "store", "stagger", split_k=1)
+        return {"default": Space.of(*likeliest), "hopper": Space.of(unsplit, _crossed(split_k=(2, 4, 8)))}
 
     def source(self, arch: Arch, signature: GemmProblem, config: HopperLevers) -> Source:
         return runner.source(arch, signature, config)

@@ -14,8 +14,8 @@ def _product_violations(c: HopperLevers) -> Iterator[Violation]:
     rows, columns = tiling.ordered("tile_m", "tile_n")
     short = () if tiling.swap_ab else (16, 32)
     if tiling.rows % (64 * c.consumers) and not (tiling.rows in short and c.consumers == 1):
-        message = f"{rows}={tiling.rows} is not 64 or a multiple for each of {c.consumers} consumers"
-        message += ", nor 16 or 32 for one." if short else ", as swap_ab needs."
+        message = f"{rows}={tiling.rows} cannot be shared out in bands of 64 among {c.consumers} consumers"
+        message += ". One consumer also takes 16 or 32, and swap_ab any multiple of 16." if short else "."
         yield Violation(message, ["consumers", rows])
     if tiling.rows > 256:
         yield Violation(f"{rows}={tiling.rows} is over 256, the most rows that one copy moves.", [rows])
@@ -42,6 +42,10 @@ def _load_violations(signature: GemmProblem, c: HopperLevers) -> Iterator[Violat
             yield Violation(
                 f"{tile}={rows} must be a multiple of {PANEL} where {operand} is not contiguous along K.", [tile]
             )
+        elif c.tiling.swap_ab and operand == "A":
+            if WIDTH_UNIT % sharers:
+                message = f"{cluster}={sharers} cannot share out every multiple of {WIDTH_UNIT} rows, as swap_ab needs."
+                yield Violation(message, [cluster])
         elif (rows if contiguous else PANEL) % (8 * sharers):
             yield Violation(
                 f"{cluster}={sharers} cannot share out the loads of {operand} in groups of 8 rows.", [cluster, tile]
@@ -59,9 +63,6 @@ def _swap_violations(signature: GemmProblem, c: HopperLevers) -> Iterator[Violat
         yield Violation(f"swap_ab needs a row-major A, which layout={signature.layout} does not have.", ["swap_ab"])
     if c.store == "vector":
         yield Violation("With swap_ab only the copy engine writes C, so store cannot be vector.", ["store", "swap_ab"])
-    if WIDTH_UNIT % c.cluster_n:
-        message = f"With swap_ab a tile has any multiple of 8 rows, which cluster_n={c.cluster_n} cannot share out."
-        yield Violation(message, ["cluster_n"])
 
 
 def _shape_violations(signature: GemmProblem, c: HopperLevers) -> Iterator[Violation]:

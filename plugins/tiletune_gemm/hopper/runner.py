@@ -82,9 +82,9 @@ def _output_map(c: HopperLevers, out: Tensor) -> TensorMap:
 
 
 def launch(problem: GemmProblem, c: HopperLevers, call: Call) -> Launch:
-    """From here on, m and A are the products' rows and n and B their columns, as in the kernel."""
     tiling, out = c.tiling, call.tensors["c"]
     cover = tiling.cover(problem, c.multicast, call.compute_units)
+    # As the kernel names them: m and A belong to the products' rows, n and B to their columns.
     (m, n), (cluster_m, cluster_n) = tiling.ordered(problem.m, problem.n), tiling.ordered(*c.multicast)
     a_along_k, b_along_k = tiling.ordered(*along_k(problem))
     a_rows = min(tiling.rows, m) if a_along_k and cluster_n == 1 else tiling.rows
@@ -93,6 +93,7 @@ def launch(problem: GemmProblem, c: HopperLevers, call: Call) -> Launch:
     maps = [TensorMap(tensor, (1, rows, PANEL), l2_promotion_bytes=c.l2_fetch) for tensor, rows in operands]
     maps.append(_output_map(c, out) if c.uses_copy_engine_for_c else maps[0])
 
+    # Strips run down C itself, swapped or not.
     down, across, strip_rows = cover.patches_m, cover.patches_n, cover.strip_rows(ceil_div(c.raster, c.multicast[0]))
     arguments = Arguments(
         *(Operand(tensor.address, *tensor.strides[:2], tensor.shape[0] > 1, rows) for tensor, rows in operands),

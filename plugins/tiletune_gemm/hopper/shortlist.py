@@ -73,7 +73,7 @@ def best_clusters(problem: GemmProblem, tiling: Tiling) -> list[Cluster]:
             if problem.m > (m - 1) * tiling.tile_m and problem.n > (n - 1) * tiling.tile_n
             if tiling.tile_m % (8 * n) == 0 and tiling.tile_n % (8 * m) == 0
         ]
-        return sorted(clusters, key=lambda cluster: _usual_cost(problem, tiling, cluster))[:3]
+        return sorted(clusters or [_ALONE], key=lambda cluster: _usual_cost(problem, tiling, cluster))[:3]
     if is_decoding(problem) and tiling.tile_m == 64:
         return [_ALONE, (1, 2)]
     # Lone blocks that follow each other get neighbouring multiprocessors, whose requests for one line are merged.

@@ -16,7 +16,7 @@ _TILE_OVERHEAD = 24
 
 
 class Cover(NamedTuple):
-    """A patch is the tiles of one cluster. The first `narrow_tiles` of a row are one unit short of `width`."""
+    """A patch is the tiles of one cluster. With a swap, the first `narrow_tiles` along M are 8 under `width`."""
 
     patches_m: int
     patches_n: int
@@ -57,19 +57,19 @@ class Tiling(NamedTuple):
 
     def cover(self, problem: GemmProblem, cluster: Cluster, compute_units: int) -> Cover:
         (rows, columns), (tall, wide) = self.ordered(problem.m, problem.n), self.ordered(*cluster)
-        down, across = ceil_div(rows, self.rows * tall), ceil_div(columns, self.columns * wide)
-        bands, resident = problem.batch * down, resident_clusters(compute_units, tall * wide * self.split_k)
+        stacked, cuts = ceil_div(rows, self.rows * tall), ceil_div(columns, self.columns * wide)
+        bands, resident = problem.batch * stacked, resident_clusters(compute_units, tall * wide * self.split_k)
         width, narrow_tiles = self.columns, 0
         if self.swap_ab:
             units = ceil_div(columns, WIDTH_UNIT)
-            across = self._fullest(columns / wide, across, bands, resident)
-            width = ceil_div(units, across * wide) * WIDTH_UNIT
-            narrow_tiles = across * wide * width // WIDTH_UNIT - units
-        patches = bands * across
-        return Cover(*self.ordered(down, across), patches, ceil_div(patches, resident), width, narrow_tiles)
+            cuts = self._fullest(columns / wide, cuts, bands, resident)
+            width = ceil_div(units, cuts * wide) * WIDTH_UNIT
+            narrow_tiles = cuts * wide * width // WIDTH_UNIT - units
+        patches = bands * cuts
+        return Cover(*self.ordered(stacked, cuts), patches, ceil_div(patches, resident), width, narrow_tiles)
 
     def _fullest(self, columns: float, fewest: int, bands: int, resident: int) -> int:
-        """Into how many patches to cut each band: as many as fit the fewest rounds, unless one more round is fuller."""
+        """Into how many patches to cut each band: all that the fewest rounds hold, unless more fill them better."""
         most, rounds = max(fewest, int(columns / self.least_width)), ceil_div(bands * fewest, resident)
         options = (min((rounds + more) * resident // bands, most) for more in range(3))
-        return min(options, key=lambda across: ceil_div(bands * across, resident) * (columns / across + _TILE_OVERHEAD))
+        return min(options, key=lambda cuts: ceil_div(bands * cuts, resident) * (columns / cuts + _TILE_OVERHEAD))

@@ -147,7 +147,7 @@ def test_three_consumers_are_refused_the_widths_that_would_not_compile(catalog):
     [
         ("layout=crr", "swap_ab=1", "swap_ab needs a row-major A", "swap_ab=false"),
         ("", "swap_ab=1,store=vector", "only the copy engine writes C", "store=tma"),
-        ("", "swap_ab=1,tile_n=32,consumers=1", "tile_n=32 is not 64 or a multiple", "tile_n=64"),
+        ("", "swap_ab=1,tile_n=32,consumers=1", "tile_n=32 cannot be shared out in bands of 64", "tile_n=64"),
         ("", "swap_ab=1,tile_m=192,cluster_n=3", "cluster_n=3 cannot share out", "cluster_n=4"),
         ("", "stagger=3", "stagger=3 must be under stages=3", "stagger=2"),
     ],
@@ -167,6 +167,26 @@ def test_a_config_that_does_not_ask_for_a_swap_gets_none(catalog, given):
     problem, config = resolve(gemm, ragged, given)
     assert not config["swap_ab"]
     assert rules.refusal(gemm, H100, problem, config) is None
+
+
+def test_a_given_stagger_gets_the_stages_that_it_needs(catalog):
+    gemm = catalog.operator("gemm")
+    assert rules.refusal(gemm, H100, *resolve(gemm, "k=64", "tile_m=128,tile_n=256,stagger=2")) is None
+
+
+@pytest.mark.parametrize("name", ["gemm", "fmha"])
+def test_any_levers_on_any_problem_are_launched_or_refused(catalog, name):
+    operator, rng = catalog.operator(name), random.Random(8)
+    levers = [lever for lever in operator.config_type.fields.values() if lever.name != "pipeline"]
+    verdicts = set()
+    for _ in range(150):
+        problem = operator.problem_type.parse(random_problem(name, rng))
+        given = {lever.name: rng.choice(lever.values) for lever in rng.sample(levers, 2)}
+        given[rng.choice([lever.name for lever in levers if "tile" in lever.name])] = rng.choice([1, 24, 64, 100, 999])
+        config = rules.complete(operator, H100, problem, {"pipeline": "hopper", **given})
+        verdicts.add(runs := rules.runnable(operator, H100, problem, config))
+        assert not runs or launched(operator, problem, config)[0][0] > 0
+    assert verdicts == {True, False}
 
 
 def test_hopper_is_refused_by_name_elsewhere(catalog):

@@ -32,7 +32,7 @@ static_assert(STAGGER < STAGES, "the ring must hold the steps by which a warpgro
 static_assert(!SWAP || (TILE_M >= 64 && B_K_CONTIGUOUS && kStore != Store::vector),
               "whole warpgroups write a transposed tile, by the copy engine, and its width is a count of B's rows");
 
-// The last two are one for each warpgroup.
+// Each warpgroup has a barrier for staging, and one that it shares with the next for the stagger.
 constexpr int kReadyBarrier = 1, kFirstStagingBarrier = 2, kFirstStaggerBarrier = kFirstStagingBarrier + CONSUMERS;
 
 using Piece = Staging<kPieceColumns>;
