@@ -44,7 +44,7 @@ def _with_ring(arch: Arch, problem: GemmProblem, config: HopperLevers, given: Ho
     fitting = (n for n in range(useful, 2, -1) if config.replace(stages=n).shared_bytes(0) <= arch.shared_bytes)
     stages = given.stages if "stages" in given else next(fitting, 2)
     # A long lead hides more of the last tile's stores, but leaves the ring empty at the start of a next one.
-    stagger = (3 if rounds == 1 else 2) if tiling.tile_m * tiling.tile_n > 128 * 128 else 0
+    stagger = (3 if rounds == 1 else 2) if config.bands * tiling.columns > 128 else 0
     return config.replace(stages=stages, stagger=min(stagger, stages - 1))
 
 
@@ -90,7 +90,7 @@ class HopperFamily(Family[GemmProblem, HopperLevers]):
             cluster_n=cluster_n,
             store="vector" if problem.n % 8 and not tiling.swap_ab else "deferred",
             raster=4 if problem.m > 5 * tiling.tile_m and not many_rounds else 8,
-            l2_fetch=256 if streams else 128,
+            l2_fetch=256 if problem.m <= 384 and problem.k >= 1024 and not straddles_lines(problem) else 128,
             stream_b=streams,
             prefetch=_is_brief(problem, tiling),
         ).replace(given)

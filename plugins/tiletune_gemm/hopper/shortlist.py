@@ -9,11 +9,13 @@ from tiletune_gemm.hopper.model import MULTIPROCESSORS, Pipeline, clocks, stradd
 from tiletune_gemm.hopper.tiling import Cluster, Tiling
 from tiletune_gemm.problem import GemmProblem
 
-TILES_M = (16, 32, 64, 128, 160, 192, 256)
+TILES_M = (16, 32, 64, 80, 128, 160, 192, 256)
 TILES_N = tuple(range(16, 257, 16))
 _ALONE = (1, 1)
 _CLUSTERS = [(m, n) for m in (1, 2, 4) for n in (1, 2, 4) if m * n <= MAX_CLUSTER]
-_RING_BYTES = 208 << 10
+# Swapped tiles that have room, unlike the next multiple of 64 rows, for one more stage or for a deferred store.
+_IN_BETWEEN = {(80, 192), (160, 128), (160, 192), (160, 256)}
+_RING_BYTES = 216 << 10
 
 
 def is_decoding(problem: GemmProblem) -> bool:
@@ -92,8 +94,7 @@ def _allowed(problem: GemmProblem, tiling: Tiling) -> bool:
     if tile_m > 16 and tile_m >= 2 * problem.m and problem.layout[0] == "r":
         return False
     if swap:
-        # 160 does nothing that 192 cannot, except to leave room for a fourth stage beside 256.
-        useful = tile_m % 64 == 0 or (tile_m, tile_n) == (160, 256)
+        useful = tile_m % 64 == 0 or (tile_m, tile_n) in _IN_BETWEEN
         return split == 1 and useful and problem.m > 64 and problem.n % 8 == 0
     fits = tile_m * tile_n <= 128 * 128 and tile_n % (8 * split) == 0 and problem.k >= 128 * split
     return split == 1 or (fits and rounds(problem, tiling) == 1)
