@@ -66,6 +66,12 @@ def test_faults_outside_the_kernel_cost_one_measurement_and_no_worker(bench):
     assert bench.worker_pid == worker
 
 
+def test_what_a_plugin_prints_goes_to_the_config_that_it_was_printed_for(bench):
+    quiet, noisy = bench.measure(gemm("none", "prints"))
+    assert quiet.log == ""
+    assert "noise" in noisy.log
+
+
 def test_a_problem_too_big_is_refused_with_its_size(bench):
     (result,) = bench.measure(gemm("none", problem=f"m={2**20},n={2**20},k={2**20}"))
     assert result.status == "unsupported"

@@ -14,9 +14,11 @@ import msgspec
 
 from tiletune.errors import DeviceError, StoppedError
 from tiletune.measure.messages import REPLIES, Failed, Reply, Request, framed, take_frame
+from tiletune.measure.printed import Printed
 
-_LOG_BYTES = 16_384
 _READ_BYTES = 65_536
+# All that a pipe can hold, so that no read of the output ends inside a mark.
+_PIPE_BYTES = 1 << 20
 POLL_S = 0.1
 # A GPU's driver can take seconds to let go of a process.
 _EXIT_S = 10
@@ -40,7 +42,7 @@ class Child:
     def __init__(self, stopped: threading.Event) -> None:
         self._stopped = stopped
         self._received = bytearray()
-        self._printed = bytearray()
+        self._printed = Printed()
         their_requests, requests = os.pipe()
         replies, their_replies = os.pipe()
         printed, their_printed = os.pipe()
@@ -104,12 +106,10 @@ class Child:
         except msgspec.DecodeError as error:
             return Failed(f"The worker's memory is corrupt: it sent a damaged message ({error}).")
 
-    def take_log(self) -> str:
-        """The end of what the worker has printed since the last call."""
+    def take_log(self, index: int | None = None) -> str:
+        """The end of what the worker has printed and nobody has taken; with `index`, less that for other configs."""
         self._read_output()
-        log = self._printed.decode(errors="replace").strip()
-        self._printed.clear()
-        return log
+        return self._printed.take(index)
 
     def kill(self) -> None:
         """Safe from any thread."""
@@ -128,8 +128,7 @@ class Child:
                 pipe.close()
 
     def _read_output(self) -> None:
-        self._printed += self._output.read(_READ_BYTES) or b""
-        del self._printed[:-_LOG_BYTES]
+        self._printed.add(self._output.read(_PIPE_BYTES) or b"")
 
     def _death(self) -> Failed:
         try:

@@ -132,7 +132,7 @@ class Supervisor:
             if isinstance(reply, Step):
                 step = reply
             elif isinstance(reply, Verdict):
-                verdicts[reply.index] = replace(reply, log=f"{reply.log}\n{child.take_log()}".strip())
+                verdicts[reply.index] = replace(reply, log=f"{reply.log}\n{child.take_log(reply.index)}".strip())
             elif isinstance(reply, Failed):
                 if reply.storage:
                     self.close()
@@ -145,6 +145,6 @@ class Supervisor:
                 break
             else:
                 return step, reply
-        log = f"{child.take_log()}\n{log}".strip()
+        log = f"{child.take_log(step.index)}\n{log}".strip()
         self._start()
         return step, Refused(status, message, log)

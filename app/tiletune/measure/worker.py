@@ -14,6 +14,7 @@ from tiletune.errors import StorageError
 from tiletune.measure import baseline, references
 from tiletune.measure.faults import MissingFileError, RefusedError, explain
 from tiletune.measure.messages import (
+    NOBODY,
     REQUESTS,
     Done,
     Failed,
@@ -24,9 +25,11 @@ from tiletune.measure.messages import (
     Refused,
     Reply,
     Request,
+    Step,
     framed,
     take_frame,
 )
+from tiletune.measure.printed import mark_output
 from tiletune.measure.station import Station
 from tiletune.plugins import Catalog
 
@@ -36,6 +39,7 @@ class Worker:
         self._replies = os.fdopen(replies_fd, "wb")
         self._requests: queue.SimpleQueue[Request] = queue.SimpleQueue()
         self._station: Station | None = None
+        self._marked = NOBODY
         threading.Thread(target=self._listen, args=(requests_fd,), daemon=True).start()
 
     def _listen(self, requests_fd: int) -> None:
@@ -50,6 +54,9 @@ class Worker:
             os._exit(0)
 
     def send(self, reply: Reply) -> None:
+        if isinstance(reply, Step) and reply.index != self._marked:
+            self._marked = reply.index
+            mark_output(reply.index)
         self._replies.write(framed(reply))
         self._replies.flush()
 
