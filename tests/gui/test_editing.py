@@ -149,6 +149,15 @@ def test_editors_draw_every_pipeline_and_preset(qapp, catalog, name):
             assert all(row.lever.name in editor.buttons[row.lever.name].toolTip() for row in editor.form.rows)
 
 
+def test_a_swapped_tile_is_drawn_with_its_warpgroups_side_by_side(qapp, catalog):
+    gemm, arch = catalog.operator("gemm"), architectures()["sm_90a"]
+    editor, problem = open_editor(gemm, arch, gemm.problem_type.parse()), gemm.problem_type.parse()
+    editor.present(arch, problem, single({"pipeline": "hopper", "tile_m": 256, "tile_n": 128, "swap_ab": True}))
+    assert not editor.form.faults
+    (drawn,) = editor.diagram.tilings
+    assert (drawn.block, drawn.waves, drawn.warp_tile) == ((256, 128), (1, 2), (256, 64))
+
+
 def test_registries_are_renamed_duplicated_filled_and_deleted(ui):
     panel = ui.window.registries
     ui.show("Registries")
