@@ -31,6 +31,12 @@ def filled(operator: Operator[P, C], given: Mapping[str, Scalar], defaults: Mapp
     )
 
 
+def as_stored(operator: AnyOperator, config: Values) -> Values:
+    """A stored config, with each lever that was added since at the value that makes it the same kernel."""
+    added = (lever for lever in operator.config_type.fields.values() if lever.added_later and lever.applies(config))
+    return config.replace({lever.name: lever.default for lever in added if lever.name not in config})
+
+
 def violations(operator: Operator[P, C], arch: Arch, problem: P, config: Values) -> Sequence[Violation]:
     """Why a completed `config` cannot be built. `problem` may be a signature."""
     levers = operator.config_type.fields

@@ -172,7 +172,10 @@ class Key(Field[T]):
 
 
 class Lever(Field[T]):
-    """A key of a config. It applies only where each lever named in `when` has one of the listed values."""
+    """A key of a config. It applies only where each lever named in `when` has one of the listed values.
+
+    `added_later` says that kernels were stored before this lever existed, and that its `default` is what they did.
+    """
 
     def __init__(
         self,
@@ -181,11 +184,13 @@ class Lever(Field[T]):
         *,
         group: str = "",
         when: Mapping[str, Sequence[Scalar]] | None = None,
+        added_later: bool = False,
         **limits: Any,
     ) -> None:
         Field.__init__(self, default, help, **limits)
         self.group = group
         self.when = when or {}
+        self.added_later = added_later
 
     def applies(self, config: Mapping[str, Scalar]) -> bool:
         return not self.when or all(config.get(name) in allowed for name, allowed in self.when.items())

@@ -101,14 +101,15 @@ class Router:
                 if offer.kernel in refusals:
                     continue
                 entry = kernels[offer.kernel]
-                config = rules.complete(operator, self._arch, typed, entry.config)
+                stored = rules.as_stored(operator, entry.config)
+                config = rules.complete(operator, self._arch, typed, stored)
                 if refusal := self._refusal(operator, typed, offer.kernel, entry, config, tensors):
                     refusals[offer.kernel] = refusal
                     continue
                 basis, reason = offer.basis, offer.reason
                 if not native:
                     basis, reason = "inferred", f"{reason} It was chosen for {entry.arch}, not {self._arch.name}."
-                elif basis != "inferred" and config != entry.config:
+                elif basis != "inferred" and config != stored:
                     basis, reason = "inferred", f"{reason} Levers that the registry lacks take today's defaults."
                 if refusals:
                     reason += f" An earlier choice was passed over: {next(iter(refusals.values()))}"
@@ -133,8 +134,8 @@ class Router:
         yield from (offer for offer in self._timed.get(problem, ()) if offer.kernel in kernels)
 
         def estimate(route: Route) -> float | None:
-            config = rules.complete(operator, self._arch, problem, kernels[route.kernel].config)
-            return rules.estimate(operator, self._arch, problem, config)
+            stored = rules.as_stored(operator, kernels[route.kernel].config)
+            return rules.estimate(operator, self._arch, problem, rules.complete(operator, self._arch, problem, stored))
 
         for route in suited_first(sorted(routes, key=lambda route: distance(problem, route.problem)), estimate):
             if route.kernel not in self._faults:

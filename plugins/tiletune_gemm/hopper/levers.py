@@ -18,6 +18,7 @@ class HopperLevers(CommonLevers):
         "problem so that the tiles fill whole rounds.",
         group="Block tile",
         when=_UNSPLIT,
+        added_later=True,
     )
     consumers = Lever(
         2,
@@ -68,6 +69,7 @@ class HopperLevers(CommonLevers):
         maximum=MAX_STAGES - 1,
         group="Output",
         when={**_UNSPLIT, "consumers": (2, 3)},
+        added_later=True,
     )
     raster = Lever(
         16,
@@ -94,6 +96,7 @@ class HopperLevers(CommonLevers):
         "The first lines of A and B are requested while the tensor maps are still being fetched.",
         group="Schedule",
         when=_ONLY,
+        added_later=True,
     )
 
     def label(self) -> str:

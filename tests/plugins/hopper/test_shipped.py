@@ -3,12 +3,14 @@
 import random
 
 import pytest
+from msgspec.structs import replace
 
 import tiletune
 from tests.benchmarks.vendor import SUITES
 from tiletune.architectures import find_arch
 from tiletune.model import rules
 from tiletune.model.nearness import suited_first
+from tiletune.model.values import Values
 from tiletune.tuning.routing import Router
 
 H100 = find_arch("sm_90a")
@@ -26,6 +28,19 @@ def test_the_default_is_the_measured_winner_of_each_benchmark_shape(catalog, nam
         choice = routes.choose(name, problem)
         assert choice.basis == "measured", problem
         assert rules.complete(operator, H100, problem, {}) == choice.config, problem
+
+
+def test_a_kernel_stored_without_the_later_levers_stays_the_kernel_that_was_measured(catalog):
+    later = {"swap_ab": False, "stagger": 0, "prefetch": False}
+    problem, shipped = catalog.operator("gemm").problem_type.parse("m=1024,n=1024,k=1024"), router(catalog, "gemm")
+    (route,) = (route for route in shipped.registry.routes if route.problem == problem)
+    config = Values(pipeline="hopper", tile_m=128, tile_n=256, tile_k=64, split_k=1, consumers=2, stages=4)
+    config = config.replace(cluster_m=1, cluster_n=1, store="tma", raster=8, l2_fetch=128, stream_b=False)
+    entry = replace(shipped.choose("gemm", problem).entry, config=config)
+    older = replace(shipped.registry, kernels=(entry,), routes=(replace(route, kernel=entry.kernel.id),))
+    choice = Router(older, catalog, H100).choose("gemm", problem)
+    assert (choice.basis, choice.config) == ("measured", config.replace(later))
+    assert rules.complete(catalog.operator("gemm"), H100, problem, config) != choice.config
 
 
 def test_a_neighbour_whose_tile_needs_another_round_is_passed_over(catalog):
