@@ -64,11 +64,14 @@ def times_us(calls, sets):
         with torch.cuda.graph(graphs[-1]):
             for index in range(count):
                 call(*sets[index % len(sets)])
+    # Else a kernel whose loads leave L2 first would go on hitting what its rival left there.
+    flush = torch.ones(torch.cuda.get_device_properties(0).L2_cache_size // 2, device="cuda")
     samples = [[] for _ in graphs]
     for turn in range(25):
         for place in range(len(graphs)):
             index = (turn + place) % len(graphs)
             start, stop = (torch.cuda.Event(enable_timing=True) for _ in range(2))
+            flush.sum()
             start.record()
             graphs[index].replay()
             stop.record()

@@ -9,7 +9,7 @@ from tiletune.model.values import Values
 T = TypeVar("T")
 
 # Estimates this close say nothing, and the nearer problem decides.
-ALIKE = 1.03
+ALIKE = 1.01
 
 
 def distance(first: Values, second: Values) -> float:

@@ -51,8 +51,14 @@ def test_a_neighbour_whose_tile_needs_another_round_is_passed_over(catalog):
 
 
 def test_estimates_overrule_nearness_only_where_they_differ_clearly():
-    costs = {"nearest": 200, "near": 102, "far": 100, "unknown": None}
-    assert suited_first(["unknown", "nearest", "near", "far"], costs.get) == ["near", "far", "nearest", "unknown"]
+    costs = {"nearest": 200, "near": 100.5, "close": 102, "far": 100, "unknown": None}
+    assert suited_first(["unknown", "nearest", "close", "near", "far"], costs.get) == [
+        "near",
+        "far",
+        "close",
+        "nearest",
+        "unknown",
+    ]
 
 
 def ragged(name, rng):
