@@ -33,65 +33,70 @@ TT_INLINE void reduce_in_cluster(const Arguments& p, const Sums& sums, const Ter
 // Where the twins of a warp meet, one from each part of K. A block may wait in vain, since another kernel can keep the
 // others from starting. It then leaves its share to the last that comes, and makes room.
 struct Meeting {
-    // The word counts those that came and those that went, and has a bit for each share that was left.
-    static constexpr unsigned long long went = 1 << 8, first_share = 1ull << 32;
+    // The word counts those that came, and has a bit for each share that was left. The next call needs it at zero. So
+    // the last to come takes all that away, and a `debt` for each that still waits, which that one pays back as it goes.
+    static constexpr uint64_t debt = 1 << 8, first_share = 1ull << 32;
     unsigned long long* word;
     unsigned parts;
 
     // The shares that this warp is to add up, as bits. If it has any, it sees what all of its twins wrote before.
     TT_INLINE unsigned join(int part, int patience) const {
-        unsigned shares = 1u << part;
         __syncwarp();
-        if (threadIdx.x % 32 == 0) {
-            unsigned long long seen;
-            asm volatile("atom.acq_rel.gpu.global.add.u64 %0, [%1], 1;" : "=l"(seen) : "l"(word) : "memory");
-            if (all_came(++seen)) shares |= seen / first_share;
-            for (const long long start = clock64(); !all_came(seen) && clock64() - start < patience;)
-                asm volatile("ld.acquire.gpu.global.u64 %0, [%1];" : "=l"(seen) : "l"(word) : "memory");
-            if (!all_came(seen))
-                asm volatile("atom.acquire.gpu.global.or.b64 %0, [%1], %2;"
-                             : "=l"(seen) : "l"(word), "l"(first_share << part) : "memory");
-            if (!all_came(seen)) shares = 0;
-        }
+        const unsigned shares = elected() ? join_alone(part, patience) : 0;
         __syncwarp();
-        return __shfl_sync(~0u, shares, 0);
-    }
-
-    TT_INLINE unsigned long long leave() const { return threadIdx.x % 32 == 0 ? atomicAdd(word, went) : 0; }
-
-    // The next call needs the word at zero. This is apart from `leave`, so that nothing waits for that one's answer.
-    TT_INLINE void close_if_last(unsigned long long before_leaving) const {
-        if (threadIdx.x % 32 == 0 && before_leaving / went % 256 == parts - 1) *word = 0;
+        return __reduce_or_sync(~0u, shares);
     }
 
 private:
-    TT_INLINE bool all_came(unsigned long long seen) const { return seen % went == parts; }
+    TT_INLINE unsigned join_alone(int part, int patience) const {
+        uint64_t seen, offered = 0;
+        asm volatile("atom.acq_rel.gpu.global.add.u64 %0, [%1], 1;" : "=l"(seen) : "l"(word) : "memory");
+        if (all_came(++seen)) {
+            const unsigned shares = 1u << part | seen / first_share;
+            atomicAdd(word, -seen - debt * (parts - __popc(shares)));
+            return shares;
+        }
+        for (const long long start = clock64(); !all_came(seen) && clock64() - start < patience;)
+            asm volatile("ld.acquire.gpu.global.u64 %0, [%1];" : "=l"(seen) : "l"(word) : "memory");
+        if (!all_came(seen)) {
+            offered = first_share << part;
+            asm volatile("atom.acquire.gpu.global.add.u64 %0, [%1], %2;" : "=l"(seen) : "l"(word), "l"(offered) : "memory");
+            if (!all_came(seen)) return 0;
+        }
+        atomicAdd(word, debt - offered);
+        return 1u << part;
+    }
+
+    // Debts keep this true for as long as any twin waits.
+    TT_INLINE bool all_came(uint64_t seen) const { return uint16_t(seen) >= parts; }
 };
 
 constexpr int kStoringThreads = 32 * kStoringWarps, kSlots = kOutColumns / 8, kStrips = kOutBands * halves;
 constexpr int kBlockVectors = kStrips * kSlots * kStoringThreads;
 
 // Adds up and writes the slots from `first` to `end`. `of_tile` is this thread's place in the first part's sums. Each
-// vector takes hundreds of clocks to come, so as many as the idle ring holds are asked for at once.
+// vector takes hundreds of clocks to come, so as many as the idle ring holds are asked for at once. This runs once, from
+// a cold instruction cache, so it is kept short.
 TT_INLINE void add_up_slots(const Arguments& p, const Terms& terms, Tile tile, const float4* of_tile, int first, int end) {
-    constexpr int room = (sizeof(Shared::a) + sizeof(Shared::b)) / sizeof(float4) / kStoringThreads / kStrips;
+    constexpr int strip_bytes = kStoringThreads * sizeof(float4), slot_bytes = kStrips * strip_bytes, at_once = 3;
+    constexpr int room = (sizeof(Shared::a) + sizeof(Shared::b)) / slot_bytes;
     const int parts = p.parts.value, part_vectors = p.streamed.value * kSharers * kBlockVectors;
-    const auto place = [](int i) { return address_of(lds().a) + (i * kStoringThreads + threadIdx.x) * uint32_t(sizeof(float4)); };
+    const uint32_t inbox = address_of(lds().a) + threadIdx.x * sizeof(float4);
+    __builtin_assume(parts > 1);
     TT_ROLLED for (const int most = p.parts.quotient(room); first < end; first += most) {
         const int count = min(most, end - first);
-        TT_ROLLED for (int slot = 0; slot < count; ++slot) {
-            const float4* from = of_tile + (first + slot) * kStoringThreads;
-#pragma unroll 4
-            for (int part = 0; part < parts; ++part, from += part_vectors) TT_UNROLL for (int strip = 0; strip < kStrips; ++strip)
-                load_vector(place((slot * parts + part) * kStrips + strip), from + strip * kSlots * kStoringThreads);
-        }
+        const float4* from = of_tile + first * kStrips * kStoringThreads;
+        TT_ROLLED for (int part = 0, to = inbox; part < parts; ++part, from += part_vectors)
+            TT_ROLLED for (int i = 0; i < count * kStrips; ++i, to += strip_bytes) load_vector(to, from + i * kStoringThreads);
         await_vectors();
-        TT_ROLLED for (int slot = 0; slot < count; slot += 2) TT_UNROLL for (int band = 0; band < kOutBands; ++band) {
-            Slot total[2][halves] = {};
-#pragma unroll 4
-            for (int part = 0; part < parts; ++part) TT_UNROLL for (int i = 0; i < 2 * halves; ++i) {
-                const int at = (min(slot + i / halves, count - 1) * parts + part) * kStrips + band * halves + i % halves;
-                add(total[i / halves][i % halves], shared_at<float4>(place(at)));
+        TT_ROLLED for (int slot = 0; slot < count; slot += at_once) TT_UNROLL for (int band = 0; band < kOutBands; ++band) {
+            Slot total[at_once][halves] = {};
+            uint32_t landed = inbox + slot * slot_bytes + band * halves * strip_bytes;
+            TT_ROLLED for (int part = 0; part < parts; ++part, landed += count * slot_bytes) {
+                float4 vectors[at_once][halves] = {};
+                TT_UNROLL for (int i = 0; i < at_once; ++i) TT_UNROLL for (int half = 0; half < halves; ++half)
+                    if (slot + i < count) vectors[i][half] = shared_at<float4>(landed + i * slot_bytes + half * strip_bytes);
+                TT_UNROLL for (int i = 0; i < at_once * halves; ++i) add(total[i / halves][i % halves], vectors[i / halves][i % halves]);
             }
             write_slots(p, terms, tile, total, band, 8 * (first + slot), count - slot);
         }
@@ -101,21 +106,18 @@ TT_INLINE void add_up_slots(const Arguments& p, const Terms& terms, Tile tile, c
 // With STREAM_K the sums pass through the workspace.
 TT_INLINE void reduce_in_memory(const Arguments& p, const Sums& sums, const Terms& terms, Tile tile) {
     const int first_block = blockIdx.x - tile.part * p.streamed.value * kSharers, used = tile.width / 8;
-    TT_UNROLL for (int i = 0; i < kStrips * kSlots; ++i) {
-        const float* four = sums[i / kSlots / halves][i / kSlots % halves] + i % kSlots * 4;
+    TT_UNROLL for (int i = 0; i < kSlots * kStrips; ++i) {
+        const float* four = sums[i % kStrips / halves][i % halves] + i / kStrips * 4;
         float4* to = p.partial_sums + blockIdx.x * kBlockVectors + i * kStoringThreads + threadIdx.x;
-        if (i % kSlots < used && terms.warp < kStoringWarps) __stcg(to, {four[0], four[1], four[2], four[3]});
+        if (i / kStrips < used && terms.warp < kStoringWarps) __stcg(to, {four[0], four[1], four[2], four[3]});
     }
+    const Meeting meeting{p.counters + first_block * kStoringWarps + terms.warp, p.parts.value};
+    unsigned shares = terms.warp < kStoringWarps ? meeting.join(tile.part, p.patience) : 0;
     // After this, no product reads the ring.
     named_wait(kRingIdleBarrier, 128 * CONSUMERS);
-    if (terms.warp >= kStoringWarps) return;
-    const Meeting meeting{p.counters + first_block * kStoringWarps + terms.warp, p.parts.value};
-    unsigned shares = meeting.join(tile.part, p.patience);
-    const auto before_leaving = meeting.leave();
     TT_ROLLED for (; shares; shares &= shares - 1) {
         const int share = __ffs(shares) - 1;
         add_up_slots(p, terms, tile, p.partial_sums + first_block * kBlockVectors + threadIdx.x,
                      p.parts.quotient(used * share), p.parts.quotient(used * (share + 1)));
     }
-    meeting.close_if_last(before_leaving);
 }
