@@ -178,7 +178,7 @@ def merge(
     operators = {entry.operator for registry in registries for entry in registry.kernels}
     for one in rules:
         check_condition(one.when, [catalog.operator(operator).problem_type for operator in operators])
-    merged = merging.merge(name or (printable(out.stem) if out else "merged"), registries, rules)
+    merged = merging.merge(name or (printable(out.stem) if out else "merged"), registries, rules, catalog.operators)
     _deliver(merged, catalog, out, as_json)
 
 
@@ -192,8 +192,8 @@ def diff(
     from tiletune.cli.listing import show_diff
     from tiletune.tuning.comparison import diff_registries
 
-    catalog, registries = _opened(old, new)
-    changes = diff_registries(*registries)
+    catalog, (before, after) = _opened(old, new)
+    changes = diff_registries(before, after, catalog.operators)
     if as_json:
         emit_json(changes)
     else:
@@ -243,6 +243,7 @@ def _measured_everywhere(registry: "Registry", catalog: "Catalog", devices: list
     from tiletune.cli.arguments import device_from
     from tiletune.cli.progress import run_with_progress
     from tiletune.model.measurement import Method
+    from tiletune.model.rules import as_stored
     from tiletune.model.study import NamedConfig, Run, Study
     from tiletune.registry.merging import registry_workload, with_measurements
 
@@ -261,8 +262,9 @@ def _measured_everywhere(registry: "Registry", catalog: "Catalog", devices: list
 
     for operator, signature in dict.fromkeys((entry.operator, entry.signature) for entry in usable):
         entries = [entry for entry in usable if (entry.operator, entry.signature) == (operator, signature)]
-        configs = tuple(dict.fromkeys(NamedConfig(entry.kernel.id, entry.config) for entry in entries))
-        kind = catalog.operator(operator).problem_type
+        known = catalog.operator(operator)
+        configs = tuple(dict.fromkeys(NamedConfig(e.kernel.id, as_stored(known, e.config)) for e in entries))
+        kind = known.problem_type
         workload = tuple(d for d in registry_workload(registry, operator) if kind(d.problem).signature() == signature)
         if workload:
             plan = Run(configs=configs)
@@ -270,7 +272,7 @@ def _measured_everywhere(registry: "Registry", catalog: "Catalog", devices: list
             outcome = run_with_progress(study, catalog)
             if outcome.stopped:
                 raise typer.Exit(INTERRUPTED)
-            registry = with_measurements(registry, workload, outcome.measurements)
+            registry = with_measurements(registry, workload, outcome.measurements, catalog.operators)
     return registry
 
 
@@ -302,7 +304,7 @@ def shrink(
     others = stored_study(study)[1].measurements if study is not None else ()
     if measure:
         registry = _measured_everywhere(registry, catalog, device or [])
-    shrunk = merging.shrink(registry, kernels, measurements=others)
+    shrunk = merging.shrink(registry, kernels, measurements=others, operators=catalog.operators)
     if out:
         save_registry(shrunk.registry, out)
         note(f"Wrote {out}.")

@@ -27,6 +27,7 @@ from tiletune.registry.ranking import (
     wrong_kernels,
 )
 from tiletune.registry.shrinking import Shrunk, shrink
+from tiletune.registry.twins import Operators, united
 
 __all__ = [
     "Shrunk",
@@ -154,8 +155,11 @@ def without_kernels(registry: Registry, kernel_ids: Iterable[str]) -> Registry:
     )
 
 
-def with_measurements(registry: Registry, workload: Workload, measurements: Iterable[Measurement]) -> Registry:
+def with_measurements(
+    registry: Registry, workload: Workload, measurements: Iterable[Measurement], operators: Operators | None = None
+) -> Registry:
     """`registry` with new results of its own kernels, and the routes of those problems chosen again."""
+    (registry,), measurements = united(operators, [registry], measurements)
     held = {entry.kernel for entry in registry.kernels}
     fresh = [
         m for m in measurements if m.kernel in held and (m.status == "ok" or (m.broke_down or m.status == "wrong"))
@@ -200,8 +204,11 @@ def _grouped(registries: Sequence[Registry], rules: Sequence[Rule]) -> list[Regi
     ]
 
 
-def merge(name: str, registries: Sequence[Registry], rules: Sequence[Rule] = ()) -> Registry:
+def merge(
+    name: str, registries: Sequence[Registry], rules: Sequence[Rule] = (), operators: Operators | None = None
+) -> Registry:
     """One registry of all their kernels. A problem goes by the first rule that applies, else to the fastest route."""
+    registries, _ = united(operators, registries)
     parts = _grouped(registries, rules)
     groups = dict.fromkeys(entry.group for part in parts for entry in part.kernels)
     for rule in rules:

@@ -13,6 +13,7 @@ from tiletune.model.registry import Entry, Registry, Route
 from tiletune.model.study import Workload
 from tiletune.registry.ranking import contenders, ranked_time, winner_of, wrong_kernels
 from tiletune.registry.subsets import cheapest
+from tiletune.registry.twins import Operators, united
 
 
 def _charged_us(kept: Measurement, winner: Measurement) -> float:
@@ -45,7 +46,13 @@ class Shrunk(Struct, frozen=True):
     simulated: bool
 
 
-def shrink(registry: Registry, limit: int, workload: Workload = (), measurements: Iterable[Measurement] = ()) -> Shrunk:
+def shrink(
+    registry: Registry,
+    limit: int,
+    workload: Workload = (),
+    measurements: Iterable[Measurement] = (),
+    operators: Operators | None = None,
+) -> Shrunk:
     """At most `limit` kernels that take the least total time, with every problem on a kernel measured on it.
 
     The weights are those of `workload`, else of the registry's routes. Further `measurements`, such as a whole
@@ -53,6 +60,7 @@ def shrink(registry: Registry, limit: int, workload: Workload = (), measurements
     """
     if limit < 1:
         raise InputError(f"A registry needs at least 1 kernel, not {limit}.")
+    (registry,), measurements = united(operators, [registry], measurements)
     counts = Counter({} if workload else {route.problem: route.count for route in registry.routes})
     for demand in workload:
         counts[demand.problem] += demand.count

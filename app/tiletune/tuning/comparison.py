@@ -9,6 +9,7 @@ from tiletune.model.measurement import Measurement
 from tiletune.model.registry import Entry, Registry, Rule
 from tiletune.model.values import Values
 from tiletune.registry.ranking import Contest, contest, noise_us, ranked_time, winners
+from tiletune.registry.twins import Operators, united
 from tiletune.tuning.resource_changes import ResourceChange, resources_side_by_side
 
 Verdict = Literal["faster", "slower", "same", "unclear"]
@@ -161,7 +162,8 @@ def compare(
     return Comparison(tuple(rows), environment_changes(list(before.values()), list(after.values())))
 
 
-def diff_registries(old: Registry, new: Registry) -> RegistryDiff:
+def diff_registries(old: Registry, new: Registry, operators: Operators | None = None) -> RegistryDiff:
+    (old, new), _ = united(operators, [old, new])
     before, after = ({entry.kernel.id: entry for entry in registry.kernels} for registry in (old, new))
     was, now = (
         {(r.operator, r.problem, held[r.kernel].arch, r.device): r.kernel for r in registry.routes if r.kernel in held}

@@ -52,7 +52,9 @@ class ShrinkDialog(Dialog):
         self.buttons[_MEASURE].setEnabled(bool(studies))
         self.buttons[_MEASURE].setToolTip(tip(_WHY_MEASURE + " It needs a device that they are for." * (not studies)))
         self.buttons[_KEEP].setEnabled(False)
-        self._bench.tasks.submit(partial(shrinking.suggested_limit, registry, self._more), self._suggest)
+        self._bench.tasks.submit(
+            partial(shrinking.suggested_limit, registry, self._more, self._bench.catalog.operators), self._suggest
+        )
 
     def _suggest(self, limit: int) -> None:
         if isValid(self):
@@ -62,7 +64,7 @@ class ShrinkDialog(Dialog):
     def _compute(self) -> None:
         limit = self.limit.value()
         self.buttons[_KEEP].setEnabled(False)
-        work = partial(shrink, self._registry, limit, (), self._more)
+        work = partial(shrink, self._registry, limit, (), self._more, self._bench.catalog.operators)
         self._bench.tasks.submit(work, partial(self._computed, limit), self._failed, key="shrink")
 
     def _computed(self, limit: int, shrunk: Shrunk) -> None:

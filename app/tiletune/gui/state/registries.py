@@ -177,9 +177,9 @@ def merge(
     bench: Workbench, name: str, parts: Sequence[Registry], rules: Sequence[Rule], times: Sequence[Measurement] = ()
 ) -> None:
     """The merged registry takes the parts' place among those that Run measures. `times` choose its routes."""
-    merged = merging.merge(checked_name(bench, name), parts, rules)
+    merged = merging.merge(checked_name(bench, name), parts, rules, bench.catalog.operators)
     with_rules(bench, merged, rules)
-    merged = merging.with_measurements(merged, (), times)
+    merged = merging.with_measurements(merged, (), times, bench.catalog.operators)
     bench.edit("merging", registries=(*bench.setup.registries, merged), ticked=(merged.name,))
     bench.select_registry(merged.name)
 
