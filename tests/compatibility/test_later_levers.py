@@ -9,6 +9,7 @@ from msgspec.structs import replace
 from tiletune import load_registry
 from tiletune.cli import main
 from tiletune.model.rules import as_stored
+from tiletune.registry.exchange import read_space
 from tiletune.registry.file import save_registry
 from tiletune.registry.merging import registry_from_measurements, without_kernels
 
@@ -72,3 +73,8 @@ def test_shrinking_measures_that_very_kernel_and_keeps_the_result(command, relea
     command("shrink old --kernels 1 --measure --device sim:gfx942 --out small", old=released)
     [result] = load_registry("small").measurements
     assert result.config == today.config and result.measured_at > today.measured_at
+
+
+def test_as_a_space_it_leaves_no_lever_to_todays_defaults(released, today, catalog, tmp_path):
+    save_registry(released, tmp_path / "old")
+    assert [dict(point) for point in read_space(tmp_path / "old", "gemm", catalog).points()] == [dict(today.config)]

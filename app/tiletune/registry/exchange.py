@@ -16,6 +16,7 @@ from tiletune.model.interchange import MAX_SPACE_SIZE, Exported, Imported, Impor
 from tiletune.model.node import Node
 from tiletune.model.operator import AnyOperator
 from tiletune.model.registry import Registry
+from tiletune.model.rules import as_stored
 from tiletune.model.space import Grid, Space
 from tiletune.model.values import Scalar, unknown
 from tiletune.plugins import Catalog
@@ -170,5 +171,6 @@ def _space_in(document: TextDocument, operator: AnyOperator, catalog: Catalog) -
     elif "kernels" not in root:
         return ImportedSpace(space_from_json(root, operator))
     registry, notes = _registry_in(document, catalog)
-    configs = dict.fromkeys(e.config for e in registry.kernels if e.operator == operator.name and not e.unusable)
+    usable = (entry for entry in registry.kernels if entry.operator == operator.name and not entry.unusable)
+    configs = dict.fromkeys(as_stored(operator, entry.config) for entry in usable)
     return ImportedSpace(Space(tuple(Grid.of(**config) for config in configs)), notes)

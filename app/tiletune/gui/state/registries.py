@@ -12,7 +12,7 @@ from tiletune.gui.state.workbench import Workbench
 from tiletune.model.conditions import check_condition
 from tiletune.model.measurement import Measurement
 from tiletune.model.registry import Entry, Registry, Rule
-from tiletune.model.rules import why_invalid
+from tiletune.model.rules import as_stored, why_invalid
 from tiletune.model.study import NamedConfig, Run
 from tiletune.model.values import Problem, Values
 from tiletune.registry import merging
@@ -137,7 +137,8 @@ def cover_workload(bench: Workbench) -> None:
     if registry := bench.registry:
         problems, entries = uncovered(bench, registry), []
         for name, group, config in dict.fromkeys((e.name, e.group, e.config) for e in _suited(bench, registry)):
-            made = merging.registry_from_configs("", bench.operator, bench.arch, problems, [NamedConfig(name, config)])
+            named = NamedConfig(name, as_stored(bench.operator, config))
+            made = merging.registry_from_configs("", bench.operator, bench.arch, problems, [named])
             entries += [replace(entry, group=group) for entry in made.kernels]
         put(bench, "new kernels", registry.name, with_entries(registry, entries))
 
@@ -223,8 +224,9 @@ def retargeted(bench: Workbench, registry: Registry, arch: str) -> Registry:
     for entry in registry.kernels:
         operator = bench.catalog.operator(entry.operator)
         problem = operator.problem_type.parse(entry.signature)
-        refusal = why_invalid(operator, find_arch(arch), problem, entry.config) or ""
+        config = as_stored(operator, entry.config)
+        refusal = why_invalid(operator, find_arch(arch), problem, config) or ""
         # A mark that our own rules did not make, such as for a feature that we lack, holds everywhere.
-        own = why_invalid(operator, find_arch(entry.arch), problem, entry.config)
+        own = why_invalid(operator, find_arch(entry.arch), problem, config)
         entries.append(replace(entry, arch=arch, unusable=refusal if own else entry.unusable or refusal))
     return replace(registry, kernels=tuple(entries), routes=(), measurements=())

@@ -19,6 +19,7 @@ from tiletune.gui.state.tasks import Tasks
 from tiletune.model.hardware import Arch, DeviceInfo
 from tiletune.model.operator import AnyOperator
 from tiletune.model.registry import Registry
+from tiletune.model.rules import as_stored
 from tiletune.model.study import Demand, Workload
 from tiletune.model.values import Problem, Values
 from tiletune.plugins import Catalog
@@ -157,7 +158,7 @@ class Workbench:
         self.edit("change of kernel", draft={"axes": dict(axes), "space": space, "source": source})
 
     def load_config(self, operator: str, config: Values) -> None:
-        self.catalog.operator(operator)
+        config = as_stored(self.catalog.operator(operator), config)
         space = self.setup.drafts.get(operator, Draft()).space
         draft = {"axes": single(config), "source": "editor", "space": "default" if space == EDITOR_SPACE else space}
         self.edit("loading of a config", operator=operator, draft=draft)
