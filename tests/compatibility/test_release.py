@@ -10,9 +10,11 @@ from contextlib import closing
 from functools import reduce
 from pathlib import Path
 
+import numpy as np
 import pytest
 
 from tests.compatibility import interface
+from tiletune import Dispatcher, TiletuneError, load_registry
 from tiletune.build.builder import build
 from tiletune.build.targets import toolchain_for_arch
 from tiletune.cli import main
@@ -133,6 +135,16 @@ def test_the_registry_routes_as_it_did(tiletune):
         line = f"registry route --operator {route['operator']} --problem {problem}"
         [now] = tiletune(line, RELEASE / "registry.json")["routes"]
         assert (now["kernel"], now["basis"]) == (route["kernel"], route["basis"])
+
+
+@pytest.mark.filterwarnings("ignore:.*made for sm_90a")
+def test_a_program_on_the_shipped_registry_still_runs_on_another_card():
+    shipped, a = load_registry("h100-gemm"), np.ones((16, 32), np.float16)
+    dispatch = Dispatcher(shipped, "sim:gfx942")
+    with pytest.warns(UserWarning, match="on gfx942, so such calls run an untuned one"):
+        assert (dispatch(a, a.T) == 32).all()
+    with pytest.raises(TiletuneError, match="lacks the instructions for hopper"):
+        Dispatcher(shipped, "sim:gfx942", fallback=False)(a, a.T)
 
 
 def test_the_store_opens_whole(tiletune, home):

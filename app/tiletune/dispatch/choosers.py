@@ -62,18 +62,19 @@ class Routes:
         self._router = router
         self._registry = registry
         self._fallback = fallback
-        self._known = {(entry.operator, entry.signature) for entry in registry.kernels}
+        self._known = {(entry.operator, entry.arch, entry.signature) for entry in registry.kernels}
 
     def choose(
         self, runtime: Runtime, operator: AnyOperator, problem: Problem, tensors: Mapping[str, Tensor]
     ) -> Choice:
         choice = self._router(runtime).choose(operator.name, problem, tensors)
-        kind = operator.name, Values(problem.signature())
+        kind = operator.name, runtime.arch.name, Values(problem.signature())
         if choice.basis in ("borrowed", "default") and self._fallback is None and kind not in self._known:
             self._known.add(kind)
             warnings.warn(
-                f"The registry {self._registry.name} has no {operator.name} kernel for {problem.signature()}, so such "
-                f"calls run an untuned one. `tiletune tune {operator.name} --problem {problem}` tunes it, and "
+                f"The registry {self._registry.name} has no {operator.name} kernel for {problem.signature()} on "
+                f"{runtime.arch.name}, so such calls run an untuned one. "
+                f"`tiletune tune {operator.name} --problem {problem}` tunes it, and "
                 "Dispatcher(registry, fallback=False) refuses such calls.",
                 stacklevel=2,
             )

@@ -132,7 +132,8 @@ class Router:
         self._catalog = catalog
         self._arch = find_arch(arch) if isinstance(arch, str) else arch
         self._fallback = fallback
-        self._shipped: dict[str, bool] = {}
+        self._shipped: dict[tuple[str, str], bool] = {}
+        self._archs = dict.fromkeys([self._arch.name, *(entry.arch for entry in registry.kernels)])
         self._entries = [(entry.kernel.id, entry) for entry in registry.kernels]
         self._routes = sorted(registry.routes, key=lambda route: (route.device != device, route.basis != "measured"))
         wrong = wrong_kernels(registry.measurements)
@@ -151,7 +152,7 @@ class Router:
         catalog = Catalog()
         catalog.operators[operator.name] = operator
         router = cls(registry, catalog, arch)
-        router._shipped[operator.name] = True
+        router._shipped[operator.name, arch.name] = True
         return router
 
     def choose(self, operator_name: str, problem: Values, tensors: Mapping[str, Tensor] | None = None) -> Choice:
@@ -193,13 +194,15 @@ class Router:
         return entry.kernel.id not in self._faults and (rule is None or entry.group in ("", rule.group))
 
     def falls_back(self, operator: AnyOperator) -> bool:
-        return self._is_shipped(operator) if self._fallback is None else self._fallback
+        if self._fallback is not None:
+            return self._fallback
+        return any(self._is_shipped(operator, arch) for arch in self._archs)
 
-    def _is_shipped(self, operator: AnyOperator) -> bool:
-        if operator.name not in self._shipped:
-            ours, theirs = self.registry, shipped_for(operator, self._arch.name)
-            self._shipped[operator.name] = theirs is not None and replace(ours, name=theirs.name) == theirs
-        return self._shipped[operator.name]
+    def _is_shipped(self, operator: AnyOperator, arch: str) -> bool:
+        if (key := (operator.name, arch)) not in self._shipped:
+            ours, theirs = self.registry, shipped_for(operator, arch)
+            self._shipped[key] = theirs is not None and replace(ours, name=theirs.name) == theirs
+        return self._shipped[key]
 
     def _offers(self, asked: _Question, members: Mapping[str, Entry]) -> Iterator[_Offer]:
         """From the best choice to the worst, with repeats."""
@@ -224,7 +227,7 @@ class Router:
 
     def _defaults(self, asked: _Question) -> Iterator[Config]:
         """What the operator would run with no registry. Its own defaults ask the shipped one, so that must not."""
-        if not self._is_shipped(asked.operator):
+        if not self._is_shipped(asked.operator, self._arch.name):
             yield rules.complete(asked.operator, self._arch, asked.problem, {})
         yield from rules.alternatives(asked.operator, self._arch, asked.problem, {})
 
