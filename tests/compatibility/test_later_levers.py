@@ -13,6 +13,8 @@ from tiletune.registry.exchange import read_space
 from tiletune.registry.file import save_registry
 from tiletune.registry.merging import registry_from_measurements, without_kernels
 
+pytestmark = pytest.mark.filterwarnings("ignore:.*Its gram kernels cannot run")
+
 
 @pytest.fixture
 def released():

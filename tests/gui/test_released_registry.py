@@ -9,6 +9,8 @@ from tiletune.gui.state import plans, registries
 from tiletune.model.rules import as_stored
 from tiletune.registry.merging import without_kernels
 
+pytestmark = pytest.mark.filterwarnings("ignore:.*Its gram kernels cannot run")
+
 
 @pytest.fixture
 def stored(ui):
