@@ -1,6 +1,6 @@
 """An operator whose `pipeline` lever chooses among families of kernels, each with its own rules and runner."""
 
-from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from functools import cache, cached_property
 from typing import Any
 
@@ -31,6 +31,17 @@ class Family(Implementation[P, C]):
     def lacks(self, problem: P) -> Values:
         """The features of a problem or a signature that this family does not have."""
         return Values(item for item in problem.features().items() if item[0] not in self.features)
+
+    def first_valid(self, arch: Arch, problem: P, given: C, configs: Iterable[C]) -> C:
+        """For `defaults`: the first of `configs` in which the `given` levers are valid, or else the very first."""
+        levers, refused = self.config_type.fields, []
+        for config in configs:
+            whole = {**{name: lever.default for name, lever in levers.items()}, **config}
+            applies = all(levers[name].applies(whole) for name in given if name in levers)
+            if applies and not self.violations(arch, problem.signature(), config):
+                return config
+            refused.append(config)
+        return refused[0]
 
 
 class PipelinedOperator(Operator[P, C]):

@@ -43,10 +43,10 @@ class HopperFamily(Family[FmhaProblem, HopperLevers]):
     launches = staticmethod(runner.launches)
 
     def defaults(self, arch: Arch, problem: FmhaProblem, given: HopperLevers) -> Mapping[str, Scalar]:
-        """They follow from the likeliest tiling that agrees with `given`."""
+        """They follow from the likeliest tiling that suits `given`."""
         best = best_configs(arch, problem, Values((name, given[name]) for name in TILING if name in given))
-        tiling = {name: best[0][name] for name in TILING} if best else _USUAL_TILING
-        return completed(arch, problem, HopperLevers(tiling).replace(given))
+        tilings = (HopperLevers((name, each[name]) for name in TILING) for each in best or [_USUAL_TILING])
+        return self.first_valid(arch, problem, given, (completed(arch, problem, t.replace(given)) for t in tilings))
 
     def choices(self, arch: Arch, signature: FmhaProblem, config: HopperLevers) -> Mapping[str, Sequence[Scalar]]:
         return {"tile_m0": rules.TILES_M, "tile_n0": TILES_N}

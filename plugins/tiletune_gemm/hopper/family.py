@@ -25,16 +25,14 @@ def _tiles_k(signature: GemmProblem) -> tuple[int, ...]:
     return tuple(panels * panel_depth(signature) for panels in (1, 2, 4))
 
 
-def _tiling_for(shortlist: Shortlist, given: HopperLevers) -> Tiling:
-    """The likeliest tiling that agrees with `given`."""
+def _tilings_for(shortlist: Shortlist, given: HopperLevers) -> Iterator[Tiling]:
+    """Those that agree with `given`, likeliest first, and last one that suits nearly any other lever."""
     # These two change what other levers may be, so they are never sprung on a config that sets any.
     wanted = given if given.keys() == {"pipeline"} else HopperLevers(swap_ab=False, stream_k=False).replace(given)
-    agreeing = (
-        tiling
-        for tiling in (() if wanted.keys() >= set(Tiling._fields) else shortlist.tilings())
-        if all(wanted.get(name, value) == value for name, value in tiling._asdict().items())
-    )
-    return HopperLevers(next(agreeing, Tiling(128, 128))._asdict()).replace(given).tiling
+    for tiling in () if wanted.keys() >= set(Tiling._fields) else shortlist.tilings():
+        if all(wanted.get(name, value) == value for name, value in tiling._asdict().items()):
+            yield tiling
+    yield HopperLevers(Tiling(128, 128)._asdict()).replace(given).tiling
 
 
 def _is_brief(shortlist: Shortlist, tiling: Tiling) -> bool:
@@ -63,6 +61,38 @@ def _with_ring(arch: Arch, shortlist: Shortlist, config: HopperLevers, given: Ho
     # A long lead hides more of the last tile's stores, but leaves the ring empty at the start of a next one.
     stagger = (3 if rounds == 1 else 2) if staggers else 0
     return config.replace(stages=stages, stagger=min(stagger, stages - 1))
+
+
+def _completed(arch: Arch, shortlist: Shortlist, tiling: Tiling, given: HopperLevers) -> HopperLevers:
+    """A tiling, with the other levers as they usually win."""
+    problem = shortlist.problem
+    many_rounds = shortlist.rounds(tiling) > 1
+    cluster_m, cluster_n = shortlist.clusters(tiling)[0]
+    needs_own_stores = problem.columns % 8 or problem.c_type == "fp32"
+    waits_for_memory = problem.k >= 1024 and (shortlist.rows <= 512 or tiling.stream_k)
+    config = HopperLevers(
+        tiling._asdict(),
+        tile_k=shortlist.usual_tile_k(tiling),
+        consumers=usual_consumers(tiling, problem.gated),
+        cluster_m=cluster_m,
+        cluster_n=cluster_n,
+        store="vector" if needs_own_stores and not tiling.swap_ab else "deferred",
+        raster=4 if problem.m > 5 * tiling.tile_m and not many_rounds else 8,
+        l2_fetch=256 if waits_for_memory and not straddles_lines(problem) else 128,
+        stream_b=shortlist.reads_b_once(tiling),
+        prefetch=_is_brief(shortlist, tiling),
+        dependent=True,
+        early_steps=2 * (shortlist.is_decoding and not problem.grouped),
+    ).replace(given)
+    config = config.replace(early_trigger=given.get("early_trigger", shortlist.triggers_early(config.multicast)))
+    # A deferred store costs a large tile nothing in one round, and lets its kernel serve larger problems too.
+    small = tiling.tile_m * tiling.tile_n < 128 * 128 and not (many_rounds or tiling.swap_ab)
+    needs = Footprint(problem, config)
+    # A thread that holds both scales and a bias has no register to spare.
+    crowded = needs.registers + (problem.bias and problem.scaling != "none") > needs.register_limit
+    if config.store == "deferred" and "store" not in given and (small or crowded):
+        config = config.replace(store="tma")
+    return _with_ring(arch, shortlist, config, given)
 
 
 def _variants(shortlist: Shortlist, tiling: Tiling) -> Iterator[Grid]:
@@ -109,34 +139,8 @@ class HopperFamily(Family[GemmProblem, HopperLevers]):
 
     def defaults(self, arch: Arch, problem: GemmProblem, given: HopperLevers) -> Mapping[str, Scalar]:
         shortlist = _shortlist(arch, problem)
-        tiling = _tiling_for(shortlist, given)
-        many_rounds = shortlist.rounds(tiling) > 1
-        cluster_m, cluster_n = shortlist.clusters(tiling)[0]
-        needs_own_stores = problem.columns % 8 or problem.c_type == "fp32"
-        waits_for_memory = problem.k >= 1024 and (shortlist.rows <= 512 or tiling.stream_k)
-        config = HopperLevers(
-            tiling._asdict(),
-            tile_k=shortlist.usual_tile_k(tiling),
-            consumers=usual_consumers(tiling, problem.gated),
-            cluster_m=cluster_m,
-            cluster_n=cluster_n,
-            store="vector" if needs_own_stores and not tiling.swap_ab else "deferred",
-            raster=4 if problem.m > 5 * tiling.tile_m and not many_rounds else 8,
-            l2_fetch=256 if waits_for_memory and not straddles_lines(problem) else 128,
-            stream_b=shortlist.reads_b_once(tiling),
-            prefetch=_is_brief(shortlist, tiling),
-            dependent=True,
-            early_steps=2 * (shortlist.is_decoding and not problem.grouped),
-        ).replace(given)
-        config = config.replace(early_trigger=given.get("early_trigger", shortlist.triggers_early(config.multicast)))
-        # A deferred store costs a large tile nothing in one round, and lets its kernel serve larger problems too.
-        small = tiling.tile_m * tiling.tile_n < 128 * 128 and not (many_rounds or tiling.swap_ab)
-        needs = Footprint(problem, config)
-        # A thread that holds both scales and a bias has no register to spare.
-        crowded = needs.registers + (problem.bias and problem.scaling != "none") > needs.register_limit
-        if config.store == "deferred" and "store" not in given and (small or crowded):
-            config = config.replace(store="tma")
-        return _with_ring(arch, shortlist, config, given)
+        configs = (_completed(arch, shortlist, tiling, given) for tiling in _tilings_for(shortlist, given))
+        return self.first_valid(arch, problem, given, configs)
 
     def choices(self, arch: Arch, signature: GemmProblem, config: HopperLevers) -> Mapping[str, Sequence[Scalar]]:
         return {"tile_m": TILES_M, "tile_n": TILES_N, "tile_k": _tiles_k(signature)}

@@ -234,3 +234,19 @@ def test_blocks_that_live_on_merged_loads_keep_their_order(catalog, problem, ear
 def test_a_swapped_tile_of_one_round_gives_up_staging_for_a_stage(catalog):
     gemm, tile = catalog.operator("gemm"), "tile_m=96,tile_n=192,swap_ab=1"
     assert [resolve(gemm, f"m=340,n={n},k=4096", tile)[1]["stages"] for n in (6144, 24576)] == [6, 5]
+
+
+@pytest.mark.parametrize(
+    ("name", "problem", "given"),
+    [
+        ("gemm", "m=1024,n=1024,k=1024", "consumers=2"),
+        ("gemm", "m=128,n=128,k=128", "cluster_n=4"),
+        ("gemm", "m=64,n=28672,k=4096", "cluster_m=2,stages=6"),
+        ("fmha", "batch=2,nhead=16,seqlen=8192", "q_regs=true"),
+        ("fmha", "batch=16,nhead_q=32,nhead_k=8,seqlen_q=1,seqlen_k=4096", "stages=4"),
+        ("fmha", "batch=2,nhead=8,seqlen=128", "tile_n0=160,schedule=single"),
+    ],
+)
+def test_the_default_tile_is_one_that_suits_the_given_levers(catalog, name, problem, given):
+    operator = catalog.operator(name)
+    assert rules.refusal(operator, H100, *resolve(operator, problem, given)) is None
