@@ -7,15 +7,49 @@ import torch
 import transformers
 
 import tiletune.torch
+from tiletune.cli import main
 
 pytestmark = [pytest.mark.gpu, pytest.mark.skipif(not torch.cuda.is_available(), reason="PyTorch has no GPU")]
 
 
-@torch.no_grad()
-def test_generate_compiles_an_accelerated_model_into_graphs():
+@pytest.fixture
+def plain():
     sizes = {"hidden_size": 1024, "intermediate_size": 4096, "num_attention_heads": 8, "num_key_value_heads": 2}
     config = transformers.LlamaConfig(**sizes, num_hidden_layers=1, vocab_size=512)
-    plain = transformers.AutoModelForCausalLM.from_config(config, dtype=torch.bfloat16).cuda().eval()
+    return transformers.AutoModelForCausalLM.from_config(config, dtype=torch.bfloat16).cuda().eval()
+
+
+def assert_same_logits(fast, plain, batch, tokens):
+    prompt = torch.randint(3, 512, (batch, tokens), device="cuda")
+    found, wanted = (model(prompt, use_cache=False).logits.float() for model in (fast, plain))
+    assert (found - wanted).norm() < 0.03 * wanted.norm()
+
+
+@torch.no_grad()
+def test_one_compile_with_dynamic_sizes_gives_a_graph_for_each(plain):
+    fast = tiletune.torch.accelerate(copy.deepcopy(plain), force=True)
+    compiled = torch.compile(fast, dynamic=True, mode="reduce-overhead", fullgraph=True)
+    # A size is run, then captured, then replayed.
+    for batch, tokens in [(2, 100), (3, 200)] * 3:
+        assert_same_logits(compiled, plain, batch, tokens)
+    assert {"gemm", "fmha"} <= {verdict.operator for verdict in tiletune.torch.report(fast).verdicts if verdict.ours}
+
+
+@torch.no_grad()
+def test_a_recorded_model_is_tuned_and_then_judged_by_that_registry(plain, tmp_path):
+    workload, registry = tmp_path / "model.json", tmp_path / "mine.json"
+    with tiletune.torch.record(workload):
+        plain(torch.ones(1, 64, dtype=torch.long, device="cuda"), use_cache=False)
+    assert main(["tune", str(workload), "--baseline", "--budget", "1", "--out", str(registry)]) == 0
+    fast = tiletune.torch.accelerate(copy.deepcopy(plain), registry)
+    assert_same_logits(fast, plain, 1, 64)
+    verdicts = tiletune.torch.report(fast).verdicts
+    assert {verdict.operator for verdict in verdicts} == {"gemm", "fmha"}
+    assert all("times the speed of" in verdict.reason for verdict in verdicts)
+
+
+@torch.no_grad()
+def test_generate_compiles_an_accelerated_model_into_graphs(plain):
     fast = tiletune.torch.accelerate(copy.deepcopy(plain), force=True)
     prompt = torch.randint(3, 512, (2, 1500), device="cuda")
     options = {"min_new_tokens": 6, "max_new_tokens": 6, "output_logits": True, "return_dict_in_generate": True}
