@@ -249,7 +249,8 @@ def test_a_rule_that_raises_costs_only_its_configs(store, monkeypatch):
     monkeypatch.setattr(Toy, "violations", lambda self, arch, signature, config: [] * (1 // (config.x - 5)))
     events = []
     assert len(conduct(toy_study(EXHAUSTIVE), store, on_event=events.append).measurements) == 11 * 12
-    assert ["ZeroDivisionError" in event.text for event in events if isinstance(event, Notice)] == [True]
+    [notice] = (event for event in events if isinstance(event, Notice))
+    assert "ZeroDivisionError in <lambda> (test_engine.py:" in notice.text
 
 
 def test_a_plugins_strategy_is_used_and_one_that_raises_is_a_clear_error(store):

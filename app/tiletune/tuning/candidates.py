@@ -5,6 +5,7 @@ from collections.abc import Mapping
 from functools import cached_property
 
 from tiletune.errors import PLUGIN_ERRORS, StoppedError
+from tiletune.measure.faults import explain
 from tiletune.model import rules
 from tiletune.model.labels import label_of
 from tiletune.model.space import Space
@@ -46,7 +47,7 @@ class Candidates:
         except PLUGIN_ERRORS as error:
             if not self._complained:
                 self._complained = True
-                text = f"The rules of {operator.name} raised {error!r} on {point}. Such configs are left out."
+                text = f"{operator.name} raised on {point}, and such configs are left out. {explain(error)}"
                 self._setting.report(Notice(text))
             runnable = False
         self._judged += 1
