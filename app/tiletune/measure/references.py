@@ -144,7 +144,10 @@ def _written(name: str, expected: Expected, before: Array | None) -> Array | Non
     if before is not None and missing.any():
         written = ~(missing & np.isnan(before)) & (True if written is None else written)
     if (missing if written is None else missing & written).any():
-        raise InputError(f"The reference gives NaN in {name}. Where nothing is to be written, say so with `written`.")
+        raise InputError(
+            f"The reference gives NaN in {name}. If it needs inputs in some range, draw them in `inputs`. "
+            "Where nothing is to be written, say so with `written`."
+        )
     return written
 
 
