@@ -85,7 +85,9 @@ def test_a_sweep_is_filtered_sorted_plotted_and_copied(recorded):
     table.setFocus()
     ui.press(Qt.Key.Key_C, CONTROL)
     ui.settle()
-    assert len(QApplication.clipboard().text().splitlines()) == len(wanted) + 1
+    lines = QApplication.clipboard().text().splitlines()
+    copied = [line.split("\t")[table.cells.keys.index("status")] for line in lines]
+    assert copied[1:] == [row["Status"] for row in ui.rows(table)] and {"ok ★", "ok, brief"} <= set(copied)
     ui.pick(window.results.columns, "Levers")
     ui.type(window.results.filter, "tile_q=1")
     ui.settle()

@@ -70,6 +70,9 @@ def sweep(gemm):
         ("pad_m=on", [1]),
         ("status!=ok one", [3]),
         ("dtype=half activation=none m>256", [2, 3]),
+        ("brief", [1]),
+        ("barred", [4]),
+        ("★ m=256", [0]),
     ],
 )
 def test_filters(sweep, text, rows):

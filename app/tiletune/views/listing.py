@@ -11,6 +11,7 @@ from tiletune.moved import keep_moved_names
 from tiletune.tuning.analysis import totals
 from tiletune.views.query import meeting, parse_query
 from tiletune.views.results import KEY, LEVER, STATUSES, Results, Rows
+from tiletune.views.stars import MARKS, Stars
 from tiletune.views.wording import counted, figure, ratio, time_text
 
 keep_moved_names(__name__)
@@ -46,7 +47,7 @@ class Listing:
             keep &= meeting(results, condition)
         self._matches = {key: found for key, found in self._matches.items() if key[0] in words}
         for word in words:
-            keep &= self._matching(results, word)
+            keep &= self._matching(results, word) | (word in MARKS and Stars(results).marked(word))
         rows = np.flatnonzero(keep)
         if not self.sort_key:
             return rows

@@ -25,7 +25,7 @@ K = TypeVar("K", bound=Hashable)
 Rows = NDArray[np.intp]
 
 STATUSES: tuple[Status, ...] = get_args(Status)
-_IDS = ("problem", "config", "series", "kernel", "cell", "message", "status", "final")
+_IDS = ("problem", "config", "series", "kernel", "cell", "message", "status", "final", "brief")
 _SPEEDS = ("time", "ranked", "spread", "tflops", "gbps", "speedup", "share")
 _FIGURES = (*_SPEEDS, "abs_error", "rel_error", "registers", "spill", "lds", "occupancy", "before", "first_seen")
 # These start the key of a column that holds a lever, or a key of the problem.
@@ -196,7 +196,8 @@ class Results:
         self.rows[row] = m
         kernel = self._kernels((origin, m.device.arch, m.signature, config))
         message = self.messages(" ".join(" ".join([reason(m), *m.warnings]).split()))
-        ids = problem, config, series, kernel, cell, message, STATUSES.index(m.status), m.final
+        brief = self.searched and m.status == "ok" and not (m.final or m.device.simulated)
+        ids = problem, config, series, kernel, cell, message, STATUSES.index(m.status), m.final, brief
         for name, value in zip(_COLUMNS, (*ids, *_figures(m)), strict=False):
             self._columns[name][row] = math.nan if value is None else value
         self._best = None
@@ -268,8 +269,7 @@ class Results:
 
     def screened(self, row: int) -> bool:
         """Whether a row was timed only briefly, in a search on a GPU. Such a time may flatter, and never wins."""
-        m = self.rows[row]
-        return self.searched and m.status == "ok" and not (m.final or m.device.simulated)
+        return bool(self["brief"][row])
 
     def _winners(self, rows: Rows, groups: NDArray[Any], count: int) -> Rows:
         score = self["ranked"][rows] + _SCREENED * (self["final"][rows] == 0)

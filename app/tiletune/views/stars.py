@@ -1,6 +1,7 @@
 """Why a row that reads faster than its problem's winner did not win."""
 
 import numpy as np
+from numpy.typing import NDArray
 
 from tiletune.views.names import status_name
 from tiletune.views.results import Results
@@ -14,6 +15,7 @@ _BRIEF = (
     "were timed briefly",
 )
 _BEATEN = "beaten", "It lost the finalists' round. The winner's row shows a later, fresh round.", "lost their round"
+MARKS = "★", _BARRED[0], _BRIEF[0], _BEATEN[0]
 
 
 class Stars:
@@ -28,7 +30,7 @@ class Stars:
         faster, final = results["time"] < winning_us[results["problem"]], results["final"] > 0
         self._kinds = {
             _BARRED: np.isfinite(results["time"]) & ~eligible,
-            _BRIEF: faster & eligible & ~final,
+            _BRIEF: (faster | (results["brief"] > 0)) & eligible & ~final,
             _BEATEN: faster & eligible & final,
         }
         self._faster, self._problems = faster, results["problem"]
@@ -41,10 +43,13 @@ class Stars:
             return f"{name} ★"
         return f"{name}, {passed[0]}" if (passed := self.passed_over(row)) else name
 
+    def marked(self, mark: str) -> NDArray[np.bool_]:
+        """Which rows have this one of the `MARKS` in their status."""
+        kinds = {kind[0]: rows for kind, rows in self._kinds.items()}
+        return kinds[mark] if mark in kinds else np.isin(np.arange(len(self._faster)), list(self.rows))
+
     def passed_over(self, row: int) -> tuple[str, str] | None:
         """A word for it, and the reason."""
-        if self._results.screened(row) and not self._kinds[_BARRED][row]:
-            return _BRIEF[:2]
         return next((kind[:2] for kind, rows in self._kinds.items() if rows[row]), None)
 
     def note(self, problem: int | None = None) -> str:

@@ -185,7 +185,8 @@ class ResultsPanel(Panel):
     def copy(self) -> None:
         results, shown = self.session.results.snapshot(), self.model.columns
         rows = self.model.order[self.table.selected_rows() or slice(None)].tolist()
-        cells = ([cell_text(results, row, column) for column in shown] for row in rows)
+        status = self.model.stars.status
+        cells = ([status(row) if c.key == "status" else cell_text(results, row, c) for c in shown] for row in rows)
         lines = itertools.chain([[column.title for column in shown]], cells)
         self._put_on_clipboard(table_csv([line], "\t") for line in lines)
 
