@@ -24,7 +24,7 @@ from tiletune.plugins import Catalog
 from tiletune.views import charts
 from tiletune.views.code import Piece, folded
 from tiletune.views.columns import cell_text, named_columns
-from tiletune.views.listing import Listing, totals_line
+from tiletune.views.listing import Listing, filtered, totals_line
 from tiletune.views.report import Plot, as_html, as_markdown, study_report
 from tiletune.views.results import Results
 from tiletune.views.stars import Stars
@@ -70,6 +70,8 @@ def sweep(gemm):
         ("pad_m=on", [1]),
         ("status!=ok one", [3]),
         ("dtype=half activation=none m>256", [2, 3]),
+        ("us<7,316,m=512,", [2]),
+        ("wrong,512", [3]),
         ("brief", [1]),
         ("barred", [4]),
         ("★ m=256", [0]),
@@ -89,6 +91,12 @@ def test_a_filter_that_cannot_be_read_is_refused(sweep, text):
     listing.text = text
     with pytest.raises(InputError):
         listing.rows(sweep)
+
+
+@pytest.mark.parametrize("text", ["tile_m=32,128", "tile_m=128,32", "status=ok,wrong"])
+def test_values_parted_by_commas_are_refused_with_the_way_to_write_them(sweep, text):
+    with pytest.raises(InputError, match="A slash"):
+        filtered(sweep, text)
 
 
 def test_a_row_that_reads_faster_than_the_star_says_why_it_lost(sweep):

@@ -21,9 +21,9 @@ _ORDERS: Mapping[str, Callable[[Any, Any], Any]] = {
 }
 _SIGN = r"<=|>=|!=|==|=|<|>"
 _TRUTH = {"on": "true", "1": "true", "off": "false", "0": "false"}
-# A comma parts two conditions, as in a config that was pasted, and stays in a number such as 7,315.
-_BETWEEN = re.compile(r"\s+|,(?!\d{3}(?!\d))")
-_NUMBER = re.compile(r"-?(\d+\.?\d*|\.\d+)(e[-+]?\d+)?")
+# A comma parts two conditions, as in a config that was pasted. Any other stays in its value, as in 7,315.
+_BETWEEN = re.compile(r",?(?:\s|$),?|,(?=[^\s,]*[<=>])")
+_NUMBER = re.compile(r"-?(\d+(,\d{3})*(\.\d*)?|\.\d+)(e[-+]?\d+)?")
 
 
 class Condition(NamedTuple):
@@ -50,7 +50,7 @@ def parse_query(text: str, results: Results) -> Query:
     for term in filter(None, _BETWEEN.split(joined)):
         name, *rest = re.split(f"({_SIGN})", term)
         if not rest:
-            query.words.append(term)
+            query.words.extend(term.split(","))
         elif len(rest) != 2 or not (name and rest[1]):
             raise InputError(f"Write a condition as us<120 or status=ok, not {term}.")
         elif name not in named:
@@ -61,10 +61,10 @@ def parse_query(text: str, results: Results) -> Query:
 
 
 def _number(condition: Condition, text: str) -> float:
-    plain = text.replace(",", "").rstrip("%x\N{MULTIPLICATION SIGN}")
+    plain = text.rstrip("%x\N{MULTIPLICATION SIGN}")
     if not _NUMBER.fullmatch(plain):
         raise InputError(f"In {condition}, {text!r} is not a number. Give it in the unit of its column.")
-    return float(plain)
+    return float(plain.replace(",", ""))
 
 
 def meeting(results: Results, condition: Condition) -> NDArray[np.bool_]:
@@ -91,6 +91,8 @@ def meeting(results: Results, condition: Condition) -> NDArray[np.bool_]:
 
 
 def _codes(condition: Condition, text: str, results: Results) -> list[int]:
+    if "," in text:
+        raise InputError(f"In {condition}, leave out the comma. A slash gives several values, as in 64/128.")
     key = condition.column.key
     values = results.categories(key)[1]
     sample = next((value for value in values if value is not None), "")
