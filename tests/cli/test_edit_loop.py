@@ -1,4 +1,5 @@
 import json
+import time
 
 import pytest
 
@@ -35,7 +36,10 @@ def test_a_fork_is_edited_and_diff_shows_what_that_changed(kernel, tmp_path, cap
     assert row["resources"]["occupancy"] > 0
 
     printed("history", "2", "--name", "barrier", "--note", "Only to see.")
-    assert [s["name"] for s in json.loads(printed("history", "--search", "see", "--json"))["studies"]] == ["barrier"]
+    [found] = json.loads(printed("history", "--search", "see", "--json"))["studies"]
+    assert found["name"] == "barrier"
+    as_the_window_shows_it = time.strftime("%b %d", time.localtime(found["started_at"]))
+    assert "barrier" in printed("history", "--search", as_the_window_shows_it)
     assert main(["plugin", "fork", "silu", str(tmp_path / "mine")]) == 2
 
 

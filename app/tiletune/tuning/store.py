@@ -66,7 +66,7 @@ class StudyRecord(Struct, frozen=True):
 
     def matches(self, search: str) -> bool:
         """Whether each word is in its number, name, note, operator, state, date or devices."""
-        day = time.strftime("%Y-%m-%d", time.localtime(self.started_at))
+        day = time.strftime("%Y-%m-%d %b", time.localtime(self.started_at))
         facts = f"#{self.id}", self.name, self.note, self.operator, self.state, day
         text = " ".join([*facts, *(f"{device.name} {device.id}" for device in self.devices)]).casefold()
         return all(word in text for word in search.casefold().split())
