@@ -127,6 +127,9 @@ class Shortlist:
         if self.is_decoding:
             rereads = min(self.problem.m, tiling.tile_m) > tiling.tile_n and self.rounds(tiling) > 1
             return 1.03 if tiling.swap_ab or rereads or tiling.tile_n > 128 else 1
+        # Some cards run these a fifth slower than others do, so only a measurement should choose them.
+        if cluster[0] * cluster[1] == MAX_CLUSTER:
+            return 1.12
         if self.problem.k < 4096:
             return 1
         if tiling.split_k > 2 or (tiling.swap_ab and tiling.tile_n == 64):
@@ -161,7 +164,8 @@ class Shortlist:
         if swap and tile_m % 32 and self.rounds(tiling) > 1:
             return False
         if stream:
-            return tile_n % 64 == 0 and tiling.cover(problem, ALONE, self.arch.compute_units).streamed > 0
+            usual_width = tile_n % 64 == 0 or (tile_m == 128 and tile_n > 64 and not swap)
+            return usual_width and tiling.cover(problem, ALONE, self.arch.compute_units).streamed > 0
         fits = tile_m * tile_n <= 128 * 128 and problem.k >= 2 * panel_depth(problem) * split
         return split == 1 or (fits and self.rounds(tiling) == 1)
 
