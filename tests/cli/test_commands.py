@@ -282,7 +282,9 @@ def test_a_shipped_registry_is_taken_by_name_everywhere(cli, monkeypatch):
     assert cli("registry merge h100-gemm h100-fmha --rule h100-gemm --out both.json").status == 0
     assert cli("registry route both.json --operator fmha").status == 0
     assert "lacks the instructions for hopper" in cli("tune fmha --problem batch=1,seqlen=8 --space h100-fmha").err
-    assert "lacks the instructions for hopper" in cli(f"tune {TINY} --space h100-gemm").err
+    shipped = [kernel["config"] for kernel in cli("registry show h100-gemm --json").json["kernels"]]
+    tried = [result["config"] for result in cli(f"tune {TINY} --space h100-gemm --budget 1 --json").json["results"]]
+    assert tried and all(config in shipped for config in tried)
     monkeypatch.setattr("tiletune.gui.startup.why_no_window", lambda: "No window today.")
     assert cli("h100-gemm")[::2] == (1, "No window today.\n")
 

@@ -143,8 +143,10 @@ def test_a_program_on_the_shipped_registry_still_runs_on_another_card():
     dispatch = Dispatcher(shipped, "sim:gfx942")
     with pytest.warns(UserWarning, match="on gfx942, so such calls run an untuned one"):
         assert (dispatch(a, a.T) == 32).all()
-    with pytest.raises(TiletuneError, match="lacks the instructions for hopper"):
-        Dispatcher(shipped, "sim:gfx942", fallback=False)(a, a.T)
+    strict = Dispatcher(shipped, "sim:gfx942", fallback=False)
+    assert (strict(a, a.T) == 32).all() and strict.explain(a, a.T).entry in shipped.kernels
+    with pytest.raises(TiletuneError, match="has no gemm kernel for dtype=fp32"):
+        strict(a.astype(np.float32), a.astype(np.float32).T)
 
 
 def test_the_store_opens_whole(tiletune, home):
